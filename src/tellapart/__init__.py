@@ -1,0 +1,1 @@
+"""Find the experiment that best tells your models apart."""

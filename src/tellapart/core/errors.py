@@ -1,0 +1,27 @@
+"""The one exception that bad input raises, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class TellapartError(ValueError):
+    """Input that cannot be used. The message names the cause, and is fit to show a user."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, and suggest the nearest or list them all."""
+    by_lower_case = {option.lower(): option for option in known}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        return f"unknown {kind} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"unknown {kind} {name!r}; expected one of: {', '.join(by_lower_case.values())}"
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Stop, with the command that installs it, if an optional dependency is missing."""
+    if not all(find_spec(module) for module in modules):
+        raise TellapartError(
+            f"{purpose} needs the {extra!r} extra. "
+            f'In a clone of tellapart, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,1 @@
+"""Integrals and maxima over a model's parameters, for any likelihood."""

@@ -1,0 +1,1 @@
+"""Priors, the kinds of model, and the built-in models."""

@@ -1,0 +1,1 @@
+"""Reading what users bring: studies, designs and data."""

@@ -1,0 +1,1 @@
+"""What participants do: design spaces, simulation, enumeration and likelihoods."""

@@ -1,0 +1,73 @@
+"""Bandit problems as they are set, and the choices and rewards that come of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+
+
+class Schedule(NamedTuple):
+    """One participant's problems.
+
+    An arm pays with probability (rate + spread * wins) / (1 + spread * pulls). A spread of 0 is
+    a fixed rate. Otherwise this is Polya's urn, which is the same as drawing the arm's rate from
+    a Beta(a, b) environment with mean `rate` and a + b = 1 / spread.
+    """
+
+    rates: Array
+    """[problems, arms]"""
+    spreads: Array
+    """[problems]"""
+    lengths: Array
+    """[problems]"""
+
+
+@dataclass(frozen=True)
+class Histories:
+    """A batch of participants' trials, end to end. No problem is empty."""
+
+    arms: int
+    choices: Array
+    """int8, from 0."""
+    rewards: Array
+    """int8, 0 or 1."""
+    problem_starts: Array
+    """Problem p is trials problem_starts[p]:problem_starts[p + 1]."""
+    row_starts: Array
+    """Participant r has problems row_starts[r]:row_starts[r + 1]."""
+
+    @classmethod
+    def of(cls, schedule: Schedule, choices: Array, rewards: Array) -> "Histories":
+        """From [participants, trials] arrays of people who all had the same schedule."""
+        rows, (problems, arms) = len(choices), schedule.rates.shape
+        problem_starts = _starts(np.tile(schedule.lengths, rows))
+        row_starts = np.arange(rows + 1, dtype=np.int64) * problems
+        return cls(arms, choices.ravel(), rewards.ravel(), problem_starts, row_starts)
+
+    def __len__(self) -> int:
+        return len(self.row_starts) - 1
+
+    def __getitem__(self, rows: Array) -> "Histories":
+        problems, row_starts = _gather(self.row_starts, rows)
+        trials, problem_starts = _gather(self.problem_starts, problems)
+        choices, rewards = self.choices[trials], self.rewards[trials]
+        return Histories(self.arms, choices, rewards, problem_starts, row_starts)
+
+    @property
+    def sizes(self) -> Array:
+        """Each participant's number of trials."""
+        return np.diff(self.problem_starts[self.row_starts])
+
+
+def _starts(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def _gather(starts: Array, groups: Array) -> tuple[Array, Array]:
+    """The members of some groups, and where each group starts among them."""
+    lengths = starts[groups + 1] - starts[groups]
+    new_starts = _starts(lengths)
+    shifts = np.repeat(starts[groups] - new_starts[:-1], lengths)
+    return np.arange(new_starts[-1]) + shifts, new_starts

@@ -1,0 +1,1 @@
+"""Independent trials at chosen points."""
