@@ -1,0 +1,27 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Test processes run side by side, so each keeps to one core.
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of data that may not be redistributed, if it lies beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "reference.json").exists():
+        pytest.skip("the folder of reference values and third-party data is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def reference(shared):
+    return json.loads((shared / "reference.json").read_text())
