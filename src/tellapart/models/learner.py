@@ -1,0 +1,198 @@
+"""A model of learning in a bandit task, written as two short NumPy functions."""
+
+import dis
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.errors import TellapartError, unknown
+
+OUTCOME = ("choice", "reward")
+PROVIDED = (*OUTCOME, "trial", "horizon", "arms", "wins", "losses")
+
+Start = float | str | Sequence[float | str]
+
+
+def softmax(scores: Array | Sequence[Any]) -> Array:
+    """Probabilities in proportion to exp(scores), over the arms on axis 0."""
+    stacked = _stacked(scores)
+    weights = np.exp(stacked - stacked.max(axis=0))
+    return weights / weights.sum(axis=0)
+
+
+class Learner:
+    """A model that chooses an arm from its state, then updates that state from the reward.
+
+    `start` gives each state's value as a problem begins: a number, a parameter's name, or a list
+    of these with one for each arm. `choose` returns each arm's probability. `update` changes the
+    states in place, or returns a dict of new ones. `arms` restricts the number of arms.
+
+    Arguments are matched by name: the states, then `choice`, `reward`, `trial`, `horizon`,
+    `arms`, `wins` and `losses`. Any other argument without a default value is a parameter.
+    Arrays have the arms on axis 0, followed by two axes that hold a batch.
+    """
+
+    def __init__(
+        self,
+        *,
+        choose: Callable[..., Any],
+        start: Mapping[str, Start] | None = None,
+        update: Callable[..., Any] | None = None,
+        arms: int | None = None,
+    ) -> None:
+        self.start = _checked_start({} if start is None else start)
+        self.choose, self.update = choose, update
+        self.arms = _checked_arms(arms, self.start)
+        given = (*self.start, *PROVIDED)
+        self.choose_takes = _arguments("choose", choose, given)
+        self.update_takes = () if update is None else _arguments("update", update, given)
+        _check_roles(self)
+        self._rebound = [name for name in _rebound_names(update) if name in self.start]
+        starts = [entry for entries in self.start.values() for entry in entries]
+        names = [entry for entry in starts if isinstance(entry, str)]
+        names += [*self.choose_takes, *self.update_takes]
+        self.parameters = tuple(dict.fromkeys(name for name in names if name not in given))
+
+    def __repr__(self) -> str:
+        return f"Learner(states={tuple(self.start)}, parameters={self.parameters})"
+
+    def first_states(self, theta: Mapping[str, Any], arms: int) -> dict[str, Array]:
+        """The states as a problem begins."""
+        if self.arms not in (None, arms):
+            raise TellapartError(f"it is written for {self.arms} arms, but the task has {arms}")
+        states = {}
+        for name, entries in self.start.items():
+            values = [theta[entry] if isinstance(entry, str) else entry for entry in entries]
+            states[name] = _per_arm(values * (arms // len(values)), arms, f"start's {name!r}")
+        return states
+
+    def probabilities(self, arguments: Mapping[str, Any], arms: int) -> Array:
+        """Call `choose`."""
+        return _per_arm(self.choose(**arguments), arms, "what choose returns")
+
+    def next_states(self, arguments: Mapping[str, Any], arms: int) -> dict[str, Array]:
+        """Call `update`, and collect the states that it may have changed."""
+        returned = self._named(None if self.update is None else self.update(**arguments))
+        for name in self._rebound:
+            if name not in returned:
+                raise TellapartError(
+                    f"update assigns to the name {name!r}, which does not change the state. "
+                    f'Write {name}[:] = ..., or return {{"{name}": {name}}}'
+                )
+        states = {name: value for name, value in arguments.items() if name in self.start}
+        for name, value in returned.items():
+            if name not in self.start:
+                raise TellapartError(f"update returned an {unknown('state', name, self.start)}")
+            states[name] = _per_arm(value, arms, f"the {name!r} that update returns")
+        return states
+
+    def _named(self, returned: Any) -> Mapping[str, Any]:
+        if returned is None or isinstance(returned, Mapping):
+            return returned or {}
+        if len(self.start) == 1:
+            return dict.fromkeys(self.start, returned)
+        example = ", ".join(f'"{name}": ...' for name in self.start)
+        raise TellapartError(f"update must name the states that it returns, as in {{{example}}}")
+
+
+def _stacked(values: Any) -> Array:
+    if isinstance(values, list | tuple):
+        return np.stack(np.broadcast_arrays(*values))
+    return np.asanyarray(values)
+
+
+def _per_arm(value: Any, arms: int, what: str) -> Array:
+    """As [arms, batch, batch], where a batch axis may have length 1."""
+    if value is None:
+        raise TellapartError(f"{what} is None; is a return statement missing?")
+    array = _stacked([value] * arms if isinstance(value, Real) else value)
+    if array.ndim not in (1, 3) or len(array) != arms:
+        raise TellapartError(
+            f"{what} has shape {array.shape}, but it needs one entry for each of the {arms} "
+            "arms: a list of them, or an array shaped like a state, with the arms on axis 0"
+        )
+    return array if array.ndim == 3 else array[:, None, None]
+
+
+def _checked_start(start: Mapping[str, Start]) -> dict[str, tuple[float | str, ...]]:
+    if not isinstance(start, Mapping):
+        raise TellapartError(f'start must be a dict, such as {{"values": 0.5}}, not {start!r}')
+    checked = {}
+    for name, value in start.items():
+        if name in PROVIDED:
+            raise TellapartError(f"a learner is given {name!r}, so call that state something else")
+        per_arm = isinstance(value, list | tuple | np.ndarray) and len(value) > 1
+        entries: Iterable[Any] = value if per_arm else [value]  # type: ignore[assignment]
+        checked[name] = tuple(_start_entry(name, entry, (*start, *PROVIDED)) for entry in entries)
+    return checked
+
+
+def _start_entry(state: str, entry: Any, taken: Sequence[str]) -> float | str:
+    if isinstance(entry, str) and entry.isidentifier() and entry not in taken:
+        return entry
+    if isinstance(entry, Real) and np.isfinite(float(entry)):
+        return float(entry)
+    raise TellapartError(
+        f"state {state!r} cannot start at {entry!r}. Give a finite number, a parameter's name, "
+        "or a list of these with one for each arm"
+    )
+
+
+def _checked_arms(arms: Any, start: Mapping[str, Sequence[float | str]]) -> int | None:
+    if arms is not None and not (isinstance(arms, Integral) and int(arms) >= 2):
+        raise TellapartError(f"a learner's arms must be a whole number from 2, not {arms!r}")
+    for name, entries in start.items():
+        if len(entries) > 1:
+            arms = arms or len(entries)
+            if len(entries) != arms:
+                raise TellapartError(f"state {name!r} has {len(entries)} values for {arms} arms")
+    return arms
+
+
+def _arguments(role: str, function: Callable[..., Any], given: Sequence[str]) -> tuple[str, ...]:
+    if not callable(function):
+        raise TellapartError(f"a learner's {role} must be a function, not {function!r}")
+    arguments = inspect.signature(function).parameters.values()
+    for each in arguments:
+        if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+            raise TellapartError(
+                f"{role}'s arguments are matched by name, so {str(each)!r} cannot be "
+                f"{each.kind.description}. List each argument that it needs"
+            )
+    return tuple(a.name for a in arguments if a.default is a.empty or a.name in given)
+
+
+def _check_roles(learner: Learner) -> None:
+    for name in OUTCOME:
+        if name in learner.choose_takes:
+            raise TellapartError(
+                f"choose runs before the trial's {name} is known. "
+                "To use the last one, have update keep it in a state"
+            )
+    if learner.update is not None and not learner.start:
+        raise TellapartError('update has no state to change. Add one: start={"values": 0.5}')
+    for name in learner.start:
+        if name not in (*learner.choose_takes, *learner.update_takes):
+            raise TellapartError(
+                f"neither choose nor update has an argument for the state {name!r}; "
+                "check its spelling"
+            )
+
+
+def _rebound_names(function: Callable[..., Any] | None) -> list[str]:
+    """Local names set by `name = ...`, which the caller never sees, unlike `name += ...`."""
+    code = getattr(inspect.unwrap(function), "__code__", None) if function else None
+    names: list[str] = []
+    for before, step in pairwise(dis.get_instructions(code) if code else ()):
+        augmented = before.opname == "BINARY_OP" and before.argrepr.endswith("=")
+        if step.opname.startswith(("STORE_FAST", "STORE_DEREF")):
+            # Python 3.13 fuses two instructions into one, whose argument is both of their names.
+            both = step.argval if isinstance(step.argval, tuple) else (step.argval,)
+            stored = both[: step.opname.count("STORE")]
+            names += stored[augmented or before.opname.startswith("INPLACE") :]
+    return names

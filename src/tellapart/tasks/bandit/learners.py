@@ -1,0 +1,133 @@
+"""A learner's simulator and likelihood, and the checks that a user's learner gets."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.errors import TellapartError
+from tellapart.inference.likelihood import Likelihood
+from tellapart.models.learner import Learner
+from tellapart.tasks.bandit.histories import Histories, Schedule
+from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelihood, select, width
+
+_BLOCK = 2**16
+
+
+def simulate(
+    name: str, learner: Learner, theta: Parameters, schedule: Schedule, uniforms: Array
+) -> Histories:
+    """One participant for each value in `theta`.
+
+    `uniforms` is [2, participants, trials], for choices and for rewards. Designs that are given
+    the same ones differ only where they must.
+    """
+    people, arms = uniforms.shape[1], schedule.rates.shape[1]
+    outcomes = np.empty(uniforms.shape, np.int8)
+    starts = np.cumsum(schedule.lengths) - schedule.lengths
+    for horizon, problems in equal_lengths(schedule.lengths):
+        tiled = {key: np.tile(theta[key], len(problems))[:, None] for key in learner.parameters}
+        run = Lockstep(name, learner, tiled, arms, len(problems) * people, horizon)
+        rates = np.repeat(schedule.rates[problems].T, people, axis=1)
+        spreads = np.repeat(schedule.spreads[problems], people)
+        for trials in starts[problems] + np.arange(horizon)[:, None]:
+            draws = uniforms.transpose(0, 2, 1)[:, trials].reshape(2, -1)
+            played = _play(run, rates, spreads, draws)
+            outcomes.transpose(0, 2, 1)[:, trials] = played.reshape(2, len(problems), people)
+    return Histories.of(schedule, *outcomes)
+
+
+def _play(run: Lockstep, rates: Array, spreads: Array, draws: Array) -> Array:
+    """The choices and rewards of one trial."""
+    played = np.zeros(draws.shape, np.int8)
+    choices, rewards = played
+    chances = run.probabilities()[..., 0]
+    # Scaling by the sum keeps rounding from ever picking a last arm that has no chance.
+    remaining = draws[0] * chances.sum(axis=0)
+    for chance in chances[:-1]:
+        remaining -= chance
+        choices += remaining >= 0
+    chosen = choices.astype(np.intp) * len(choices) + np.arange(len(choices))
+    paying = rates.take(chosen)
+    if spreads.any():
+        wins, losses = run.wins.take(chosen), run.losses.take(chosen)
+        paying = (paying + spreads * wins) / (1 + spreads * (wins + losses))
+    rewards[:] = draws[1] < paying
+    run.observe(choices, rewards)
+    return played
+
+
+class LearnerLikelihood(Likelihood):
+    """The probability of participants' choices, given the rewards that they saw."""
+
+    step = 2e-3
+
+    def __init__(self, name: str, learner: Learner, histories: Histories) -> None:
+        self.name, self.learner, self.histories = name, learner, histories
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    def __getitem__(self, rows: Array) -> "LearnerLikelihood":
+        return LearnerLikelihood(self.name, self.learner, self.histories[rows])
+
+    def paired(self, theta: Parameters) -> Array:
+        return log_likelihood(self.name, self.learner, self.histories, theta)
+
+    def shared(self, theta: Parameters) -> Iterator[Array]:
+        one_row = {key: values[None] for key, values in theta.items()}
+        size = max(1, _BLOCK // width(theta))
+        for top in range(0, len(self), size):
+            yield self[np.arange(top, min(top + size, len(self)))].paired(one_row)
+
+
+def check_learner(name: str, learner: Learner, theta: Parameters, arms: int, trials: int) -> None:
+    """Raise an error if the learner misbehaves on these draws from its prior."""
+    draws = {key: values[None] for key, values in theta.items()}
+    history = _probe(arms, trials)
+    together = _course(name, learner, draws, history, arms, trials)
+    problem, value = 1, width(theta) // 2
+    one = select(draws, 0, [value])
+    alone = _course(name, learner, one, history[:, :, [problem]], arms, trials)[..., 0, 0]
+    differs = ~np.isclose(together[..., problem, value], alone, rtol=1e-6, atol=1e-9).all(axis=1)
+    if differs.any():
+        settings = "".join(f", {key} = {values.item():.6g}" for key, values in one.items())
+        raise TellapartError(
+            f"model {name!r}, trial {differs.argmax() + 1}{settings}: its probabilities depend on "
+            "what else is in the batch. Give axis=0 to every sum, max or mean over the arms, "
+            "and draw no random numbers"
+        )
+
+
+def idle_parameters(learner: Learner, theta: Parameters, arms: int, trials: int) -> list[str]:
+    """The parameters that vary among these draws, yet never change a probability."""
+    draws = {key: values[None, :64] for key, values in theta.items()}
+    history = _probe(arms, trials, longest=200)
+    usual = _course("learner", learner, draws, history, arms, trials)
+
+    def is_idle(key: str) -> bool:
+        changed = {**draws, key: np.roll(draws[key], 1)}
+        course = _course("learner", learner, changed, history, arms, trials)
+        return np.allclose(course, usual, rtol=1e-9, atol=1e-12)
+
+    return [key for key in learner.parameters if np.ptp(draws[key]) > 0 and is_idle(key)]
+
+
+def _probe(arms: int, trials: int, longest: int = 12) -> Array:
+    """Choices and rewards, [trials, 2, problems], that open with every possible outcome."""
+    shape = (min(trials, longest), max(2 * arms + 1, 17))
+    outcomes = np.random.default_rng(0).integers(2 * arms, size=shape)
+    outcomes[0] = np.arange(shape[1]) % (2 * arms)
+    return np.stack(np.divmod(outcomes, 2), axis=1)
+
+
+def _course(
+    name: str, learner: Learner, theta: Parameters, history: Array, arms: int, horizon: int
+) -> Array:
+    """The probabilities along a history, [trials, arms, problems, values]."""
+    run = Lockstep(name, learner, theta, arms, history.shape[2], horizon)
+    course = []
+    for choices, rewards in history:
+        course.append(run.probabilities())
+        run.observe(choices, rewards)
+    return np.stack(course)
