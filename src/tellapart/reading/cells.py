@@ -1,0 +1,56 @@
+"""What the text of a cell means: a name, a number or nothing."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+
+NOT_AVAILABLE = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def tidy(value: object) -> str:
+    """A cell as text, without the differences that cannot be seen."""
+    text = "" if value is None else str(value)
+    return unicodedata.normalize("NFC", text).replace("\ufeff", "").strip()
+
+
+def fold(value: object) -> str:
+    """A label without letter case, letter width or a closing full stop."""
+    return unicodedata.normalize("NFKC", tidy(value)).casefold().rstrip(".")
+
+
+def name_key(name: object) -> str:
+    """A form that is the same for `subj_id`, `subjID` and `Subj ID`."""
+    return fold(name).replace(" ", "").replace("_", "")
+
+
+def to_numbers(texts: Sequence[str]) -> Array:
+    """The numbers that one column's texts spell, and NaN for those that spell none.
+
+    Commas are decimal marks only if the column proves it: 1,250 alone could be either number.
+    """
+    commas = [text for text in texts if "," in text and _DECIMAL_COMMA.fullmatch(text)]
+    if not all(map(_THOUSANDS.fullmatch, commas)) and not any("." in text for text in texts):
+        texts = [text.replace(",", ".") for text in texts]
+    return np.array([_to_number(text) for text in texts], dtype=float)
+
+
+def _to_number(text: str) -> float:
+    try:
+        number = float(text.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return math.nan
+    # Python reads the label 1_2 as twelve.
+    return number if math.isfinite(number) and "_" not in text else math.nan
+
+
+def listing(items: Sequence[str], most: int = 12) -> str:
+    """The first few of `items`, for a message."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(item[:60] for item in items[:most]) + rest
