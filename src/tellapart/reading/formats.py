@@ -76,6 +76,8 @@ def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
     )
     skipped = -headers[separator].height
     header = _split(top, separator)[skipped]
+    # Title lines are emptied, so that a stray quote in one cannot swallow the header.
+    text = "\n" * skipped + text.split("\n", skipped)[-1]
     try:
         cells = pd.read_csv(
             io.BytesIO(text.encode()),

@@ -120,7 +120,7 @@ def frame_table(frame: Any) -> Table:
         # Only objects need converting first: they may be lists, which cannot be hashed.
         codes, distinct = (values.map(tidy) if values.dtype == object else values).factorize()
         cells[:, index] = np.array([*map(str, distinct), ""], dtype=object)[codes]
-    return _make_table("the DataFrame", frame.columns, cells, 0)
+    return _make_table("DataFrame", frame.columns, cells, 0)
 
 
 def stack(name: str, tables: Sequence[Table]) -> Table:
