@@ -1,6 +1,7 @@
 """A learner's simulator and likelihood, and the checks that a user's learner gets."""
 
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
@@ -9,9 +10,14 @@ from tellapart.core.errors import TellapartError
 from tellapart.inference.likelihood import Likelihood
 from tellapart.models.learner import Learner
 from tellapart.tasks.bandit.histories import Histories, Schedule
+from tellapart.tasks.bandit.kernel import Kernel
 from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelihood, select, width
 
 _BLOCK = 2**16
+# Loading Numba costs about as much as NumPy spends on 10 million trials times values, and
+# integration calls a likelihood many times over.
+_MANY_TRIALS = 5_000
+_MUCH_WORK = 2_000_000
 
 
 def simulate(
@@ -58,27 +64,52 @@ def _play(run: Lockstep, rates: Array, spreads: Array, draws: Array) -> Array:
 
 
 class LearnerLikelihood(Likelihood):
-    """The probability of participants' choices, given the rewards that they saw."""
+    """The probability of participants' choices, given the rewards that they saw.
+
+    Large jobs are compiled. Size alone decides, never what a process has already loaded, so a
+    seed gives the same result on any number of workers.
+    """
 
     step = 2e-3
 
     def __init__(self, name: str, learner: Learner, histories: Histories) -> None:
         self.name, self.learner, self.histories = name, learner, histories
+        self._kernel = Kernel(name, learner, histories.arms)
+        self._many_trials = len(histories.choices) >= _MANY_TRIALS
 
     def __len__(self) -> int:
         return len(self.histories)
 
     def __getitem__(self, rows: Array) -> "LearnerLikelihood":
-        return LearnerLikelihood(self.name, self.learner, self.histories[rows])
+        part = copy(self)
+        part.histories = self.histories[rows]
+        return part
 
     def paired(self, theta: Parameters) -> Array:
-        return log_likelihood(self.name, self.learner, self.histories, theta)
+        return self._evaluate(self.histories, theta, self._worth_compiling(theta))
 
     def shared(self, theta: Parameters) -> Iterator[Array]:
         one_row = {key: values[None] for key, values in theta.items()}
-        size = max(1, _BLOCK // width(theta))
+        size = max(1, _BLOCK // max(1, width(theta)))
         for top in range(0, len(self), size):
-            yield self[np.arange(top, min(top + size, len(self)))].paired(one_row)
+            block = self.histories[np.arange(top, min(top + size, len(self)))]
+            yield self._evaluate(block, one_row, self._worth_compiling(theta))
+
+    def _worth_compiling(self, theta: Parameters) -> bool:
+        work = len(self.histories.choices) * width(theta)
+        return work > 0 and (self._many_trials or work >= _MUCH_WORK)
+
+    def _evaluate(self, histories: Histories, theta: Parameters, compiled: bool) -> Array:
+        if not compiled:
+            return log_likelihood(self.name, self.learner, histories, theta)
+        logs = self._kernel(histories, theta)
+        doubtful = np.isnan(logs)
+        if doubtful.any():
+            rows, columns = (np.flatnonzero(doubtful.any(axis)) for axis in (1, 0))
+            part = select(theta, rows, columns)
+            again = log_likelihood(self.name, self.learner, histories[rows], part)
+            logs[doubtful] = again[doubtful[np.ix_(rows, columns)]]
+        return logs
 
 
 def check_learner(name: str, learner: Learner, theta: Parameters, arms: int, trials: int) -> None:

@@ -13,7 +13,7 @@ from tellapart.tasks.bandit.histories import Histories
 TOLERANCE = 1e-5
 """How far from one the arms' probabilities may sum."""
 _ROUNDING = 1e-12
-_CELLS = 2**15
+_CELLS = 2**14
 _EVERY = slice(None)
 
 
@@ -43,9 +43,7 @@ class Lockstep:
     def probabilities(self) -> Array:
         """[arms, problems, values] for the coming trial."""
         chances = self._call(self.learner.probabilities, self.learner.choose_takes, _EVERY)
-        self._check_shape("choose", chances, self.shape)
-        if chances.dtype.kind not in "biuf":
-            self._fail(f"choose returned {chances.dtype} values in place of probabilities")
+        self._check_result("choose", chances, self.shape)
         chances = chances.astype(float, copy=False)
         with np.errstate(all="ignore"):
             lowest, excess = chances.min(), np.abs(chances.sum(axis=0) - 1)
@@ -69,7 +67,7 @@ class Lockstep:
             method, takes = self.learner.next_states, self.learner.update_takes
             states = self._call(method, takes, problems, choice=choice, reward=reward)
             for key, state in states.items():
-                self._check_shape("update", state, (self.arms, len(problems), self.shape[2]))
+                self._check_result("update", state, (self.arms, len(problems), self.shape[2]))
                 for arm in range(self.arms):  # Indexing one axis is several times faster.
                     self.states[key][arm][problems] = state[arm]
 
@@ -88,7 +86,9 @@ class Lockstep:
             first = 0 if problems is _EVERY else problems[0]
             self._fail(_explain("update" if outcome else "choose", error), first, cause=error)
 
-    def _check_shape(self, role: str, array: Array, shape: tuple[int, ...]) -> None:
+    def _check_result(self, role: str, array: Array, shape: tuple[int, ...]) -> None:
+        if array.dtype.kind not in "biuf":
+            self._fail(f"{role} gave values of type {array.dtype}, not real numbers")
         if any(size not in (1, full) for size, full in zip(array.shape, shape, strict=True)):
             self._fail(f"{role} gave shape {array.shape} for a batch of shape {shape}. {_AXES}")
 
