@@ -1,6 +1,7 @@
 """The one exception that bad input raises, and help with wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -25,3 +26,12 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             f"{purpose} needs the {extra!r} extra. "
             f'In a clone of tellapart, run: pip install ".[{extra}]"'
         )
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Begin the message of any error inside with where it happened."""
+    try:
+        yield
+    except TellapartError as error:
+        raise type(error)(f"{place}: {error}") from error.__cause__

@@ -24,6 +24,9 @@ class Likelihood(ABC):
     step = 1e-4
     """A finite-difference step that rounding error does not swamp."""
 
+    most_nodes = 4000
+    """Past this many shared nodes it is cheaper to give each data set nodes of its own."""
+
     @abstractmethod
     def __len__(self) -> int:
         """The number of data sets."""

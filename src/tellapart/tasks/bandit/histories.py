@@ -1,5 +1,6 @@
 """Bandit problems as they are set, and the choices and rewards that come of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +46,16 @@ class Histories:
         problem_starts = _starts(np.tile(schedule.lengths, rows))
         row_starts = np.arange(rows + 1, dtype=np.int64) * problems
         return cls(arms, choices.ravel(), rewards.ravel(), problem_starts, row_starts)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Histories"]) -> "Histories":
+        return cls(
+            parts[0].arms,
+            np.concatenate([part.choices for part in parts]),
+            np.concatenate([part.rewards for part in parts]),
+            _starts(np.concatenate([np.diff(part.problem_starts) for part in parts])),
+            _starts(np.concatenate([np.diff(part.row_starts) for part in parts])),
+        )
 
     def __len__(self) -> int:
         return len(self.row_starts) - 1

@@ -1,0 +1,52 @@
+"""A design: everything that one participant gets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+
+WHOLE_NUMBERS = ("trials", "arms")
+
+
+class Design(dict[str, Array]):
+    """A table by columns, with a row for each bandit problem or each point."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        for name, values in columns.items():
+            self[name] = np.asarray(values, dtype=np.int64 if name in WHOLE_NUMBERS else float)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Design, (dict(self),)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Design) and self.key == other.key
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        return f"Design({ {name: values.tolist() for name, values in self.items()} })"
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self["trials"])
+
+    @property
+    def total_trials(self) -> int:
+        return int(self["trials"].sum())
+
+    @property
+    def key(self) -> tuple[tuple[str, bytes], ...]:
+        """A hashable stand-in."""
+        return tuple((name, values.tobytes()) for name, values in self.items())
+
+    def rows(self) -> list[dict[str, float]]:
+        """The table as plain numbers, a dict for each row."""
+        columns = [values.tolist() for values in self.values()]
+        return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def take(self, rows: Array) -> "Design":
+        return Design({name: values[rows] for name, values in self.items()})

@@ -1,0 +1,106 @@
+"""Constraints as users type them: "a + c <= 1", or "0 < low < high and high < 2 * low"."""
+
+import ast
+import operator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.errors import TellapartError, unknown
+
+LONGEST = 500
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "abs": np.abs,
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+}
+
+
+@dataclass(frozen=True)
+class Inequality:
+    smaller: ast.expr
+    larger: ast.expr
+    strict: bool
+
+    def margin(self, values: Parameters) -> Array:
+        """How much room is left: positive where the inequality holds."""
+        with np.errstate(all="ignore"):
+            return _evaluate(self.larger, values) - _evaluate(self.smaller, values)
+
+    def holds(self, values: Parameters) -> Array:
+        margin = self.margin(values)
+        return margin > 0 if self.strict else margin >= -1e-15
+
+
+class Constraint:
+    """Inequalities that must all hold. The text is interpreted, never executed."""
+
+    def __init__(self, text: str, known: Collection[str]) -> None:
+        self.text = text
+        try:
+            if len(text) > LONGEST:
+                raise TellapartError(f"it is longer than {LONGEST} characters")
+            tree = ast.parse(text.strip(), mode="eval").body
+            self.inequalities = tuple(_inequalities(tree))
+            self.holds(dict.fromkeys(known, np.ones(1)))
+        except TellapartError as error:
+            raise TellapartError(f"constraint {text[:LONGEST]!r}: {error}") from None
+        except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+            raise TellapartError(f"constraint {text!r} is not like 'a + c <= 1'") from None
+        self.names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & {*known}
+
+    def holds(self, values: Parameters) -> Array:
+        result: Any = True
+        for inequality in self.inequalities:
+            result = result & inequality.holds(values)
+        return result
+
+
+def _inequalities(node: ast.expr) -> Iterator[Inequality]:
+    match node:
+        case ast.BoolOp(op=ast.And(), values=parts):
+            for part in parts:
+                yield from _inequalities(part)
+        case ast.Compare(left=first, ops=signs, comparators=rest):
+            for left, sign, right in zip([first, *rest], signs, rest, strict=False):
+                if isinstance(sign, ast.Lt | ast.LtE):
+                    yield Inequality(left, right, isinstance(sign, ast.Lt))
+                elif isinstance(sign, ast.Gt | ast.GtE):
+                    yield Inequality(right, left, isinstance(sign, ast.Gt))
+                else:
+                    raise TellapartError("compare with <, <=, > or >=")
+        case _:
+            raise TellapartError("write inequalities such as 'a + c <= 1', joined by 'and'")
+
+
+def _evaluate(node: ast.expr, values: Parameters) -> Any:
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            return np.float64(number)
+        case ast.Name(id=name):
+            if name not in values:
+                raise TellapartError(unknown("name", name, values))
+            return values[name]
+        case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_evaluate(operand, values))
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_evaluate(left, values), _evaluate(right, values))
+        case ast.Call(func=ast.Name(id=name), args=[inner], keywords=[]) if name in _FUNCTIONS:
+            return _FUNCTIONS[name](_evaluate(inner, values))
+    raise TellapartError(
+        f"{ast.unparse(node)!r} is not allowed; use + - * / ** and {', '.join(_FUNCTIONS)}"
+    )

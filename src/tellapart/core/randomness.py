@@ -1,0 +1,33 @@
+"""Seeds, and points that fill a cube more evenly than random ones."""
+
+import secrets
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.errors import TellapartError
+
+Stream = tuple[int, ...]
+"""The user's seed, then numbers that pick one independent stream under it."""
+
+
+def seed_or_fresh(seed: int | None) -> int:
+    """The user's seed, or a new one for the result to record."""
+    if seed is None:
+        return secrets.randbelow(1_000_000)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise TellapartError(f"the seed must be a whole number of 0 or more, not {seed!r}")
+    return int(seed)
+
+
+def generator(stream: Stream) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(stream[0], spawn_key=stream[1:]))
+
+
+def even_points(count: int, dimensions: int, shift: Array | float = 0.5) -> Array:
+    """[count, dimensions] points of the R_d sequence. SciPy's Sobol takes a second to import."""
+    root = 2.0
+    for _ in range(30):
+        root = (1 + root) ** (1 / (dimensions + 1))
+    steps = root ** -np.arange(1.0, dimensions + 1)
+    return np.clip((shift + np.arange(count)[:, None] * steps) % 1, 1e-12, 1 - 1e-12)

@@ -1,0 +1,147 @@
+"""What is believed about one model's parameters: it gives draws, evidence and best fits."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.errors import TellapartError
+from tellapart.inference.fit import best_fit
+from tellapart.inference.importance import posterior_cloud, sampled_evidence
+from tellapart.inference.likelihood import Evidence, Likelihood
+from tellapart.inference.nodes import Layout, Nodes, Ruler, normalised
+from tellapart.models.model import Model
+
+MOST_NODES = 60_000
+TOLERANCE = 0.005
+"""For the log evidence of one real data set."""
+
+
+class Unidentified(TellapartError):
+    """A design cannot pin down a model's parameters, so its Fisher information is singular."""
+
+
+class Belief:
+    """A model's prior, with nodes laid out for the designs that the ruler measures."""
+
+    def __init__(self, model: Model, ruler: Ruler | None) -> None:
+        self.model, self.prior, self.ruler = model, model.prior, ruler
+        self._nodes: dict[tuple[int, int], Nodes] = {}
+        self._complexity: dict[int, float] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers rebuild the nodes faster than they could receive them.
+        return {**self.__dict__, "_nodes": {}}
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.prior, self.ruler, follow_prior=not self.model.jeffreys)
+
+    def nodes(self, level: int, most: int = MOST_NODES) -> Nodes:
+        key = level, min(most, self.layout.size(level))
+        if key not in self._nodes:
+            nodes = self.layout.nodes(*key)
+            if self.model.jeffreys:
+                nodes = nodes._replace(log_weight=normalised(self._log_jeffreys(nodes)))
+            self._nodes[key] = nodes
+        return self._nodes[key]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Parameters:
+        if not self.model.jeffreys:
+            return self.prior.draw(count, rng)
+        nodes = self.nodes(2, 15_000)
+        cumulative = np.cumsum(np.exp(nodes.log_weight))
+        picks = np.searchsorted(cumulative, rng.random(count) * cumulative[-1])
+        return {name: values[picks] for name, values in nodes.theta.items()}
+
+    def evidence(self, likelihood: Likelihood, level: int) -> Evidence:
+        """Quick evidence for many data sets. Comparing two levels shows the error of a mean."""
+        if (known := self._closed_form(likelihood)) is not None:
+            return known
+        if excess := self.levels_past(likelihood.most_nodes, level):
+            return sampled_evidence(likelihood, self.prior, 32 * len(self.prior.axes) << excess)
+        from tellapart.inference.sums import sum_over
+
+        return Evidence(*sum_over(self.nodes(level, likelihood.most_nodes), likelihood)[:2])
+
+    def careful_evidence(
+        self, likelihood: Likelihood, tolerance: float = TOLERANCE
+    ) -> tuple[Array, Array]:
+        """Each data set's log evidence and its error, refined one by one to the tolerance."""
+        if (known := self._closed_form(likelihood)) is not None:
+            return known.log_evidence, np.zeros(len(likelihood))
+        from tellapart.inference.sums import sum_over
+
+        value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
+        rows, level = np.arange(len(likelihood)), 2
+        while len(rows) and self.layout.size(level) <= self._most_nodes(likelihood):
+            finer, _, resolved = sum_over(self.nodes(level, 10 * MOST_NODES), likelihood[rows])
+            with np.errstate(invalid="ignore"):
+                error[rows] = 0 if self.layout.is_complete(level) else np.abs(finer - value[rows])
+            value[rows] = finer
+            # Two sets of nodes that both miss a narrow peak could agree by chance.
+            trusted = resolved > 2.0 ** self.prior.continuous.sum()
+            settled = (error[rows] < tolerance) & trusted | self.layout.is_complete(level)
+            rows, level = rows[~settled], level + 1
+        if self.model.jeffreys and len(rows):
+            raise TellapartError(
+                f"model {self.model.name!r}: these data are too many to integrate over Jeffreys' "
+                "prior; remove `jeffreys = true` to compare under the stated priors"
+            )
+        for row in rows:
+            cloud = posterior_cloud(likelihood[np.array([row])], self.prior, tolerance)
+            value[row], error[row] = cloud.log_evidence, cloud.error
+        return value, np.where(np.isinf(value), 0, error)
+
+    def best_fit(self, likelihood: Likelihood, level: int, tolerance: float = 1e-3) -> Array:
+        most = min(likelihood.most_nodes // 4, 300 << level)
+        starts = self.nodes(level, most if self.prior.continuous.any() else MOST_NODES)
+        return best_fit(likelihood, self.prior, starts, tolerance)[0]
+
+    def complexity(self, level: int) -> float:
+        """FIA's penalty: (k/2) log(n/2 pi) + log of the integral of sqrt(det I)."""
+        if not self.prior.axes:
+            return 0.0
+        if level not in self._complexity:
+            log_volume = logsumexp(self._log_jeffreys(self.layout.nodes(level + 1, MOST_NODES)))
+            self._complexity[level] = log_volume - len(self.prior.axes) / 2 * math.log(2 * math.pi)
+        return self._complexity[level]
+
+    def has_closed_form(self, likelihood: Likelihood) -> bool:
+        return self._closed_form(likelihood) is not None or not self.prior.axes
+
+    def levels_past(self, most_nodes: int, level: int) -> int:
+        """How many levels, up to this one, are too fine for nodes that data sets share."""
+        if self.model.jeffreys or not self.prior.continuous.any():
+            return 0
+        return sum(self.layout.size(lower) > most_nodes for lower in range(level + 1))
+
+    def _most_nodes(self, likelihood: Likelihood) -> int:
+        if self.model.jeffreys or not self.prior.continuous.any():
+            return 10 * MOST_NODES
+        return max(likelihood.most_nodes, min(4 * likelihood.most_nodes, 16_000))
+
+    def _closed_form(self, likelihood: Likelihood) -> Evidence | None:
+        return None if self.model.jeffreys else likelihood.closed_form(self.prior)
+
+    def _log_jeffreys(self, nodes: Nodes) -> Array:
+        """Each node's share of the integral of sqrt(det I), with I for the whole design.
+
+        The ruler's Jacobian J has J'J = I, and the integral is the same in z as in theta.
+        """
+        assert self.ruler is not None
+        axes, step = len(self.prior.axes), 1e-4
+        shifts = np.eye(axes)[:, None, None] * np.array([[0], [step]])
+        theta, tilt = self.prior.from_normal(nodes.z[:, None] + shifts)
+        jacobian = self.ruler(theta)[..., 0] / step
+        _, log_determinant = np.linalg.slogdet(np.einsum("fan,fbn->nab", jacobian, jacobian))
+        log_determinant[np.isinf(tilt).any(axis=(0, 2))] = -np.inf
+        if len(jacobian) < axes or log_determinant.max() == -np.inf:
+            raise Unidentified(
+                f"model {self.model.name!r}: FIA and Jeffreys' prior need a design that pins down "
+                f"all {axes} parameters, so at least that many distinct points"
+            )
+        return np.maximum(nodes.log_volume + log_determinant / 2, -700)

@@ -1,0 +1,68 @@
+"""Likelihoods of an exponential family: statistics of the data times terms in the parameters."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.inference.likelihood import Likelihood
+
+LOG_ZERO = -1e25
+"""Stands for log 0 in the terms, so that a count of 0 times it is 0 and not NaN."""
+
+
+def floored_log(x: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.maximum(np.log(x), LOG_ZERO)
+
+
+def restore_zeros(log_values: Array) -> Array:
+    return np.where(log_values < 1e-5 * LOG_ZERO, -np.inf, log_values)
+
+
+class LinearLikelihood(Likelihood):
+    """statistics [data sets, F] @ terms(theta) [F, ...] + constant [data sets].
+
+    For shared nodes that is one matrix product.
+    """
+
+    def __init__(
+        self,
+        statistics: Array,
+        terms: Callable[[Parameters], Array],
+        constant: Array | float = 0.0,
+        precision: type = np.float64,
+    ) -> None:
+        self.statistics, self.terms, self.precision = statistics, terms, precision
+        self.constant = np.broadcast_to(constant, len(statistics))
+        self.most_nodes = min(60_000, 10_000_000 // statistics.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.statistics)
+
+    def __getitem__(self, rows: Array) -> "LinearLikelihood":
+        part = copy(self)
+        part.statistics, part.constant = self.statistics[rows], self.constant[rows]
+        return part
+
+    def paired(self, theta: Parameters) -> Array:
+        width = next(iter(theta.values())).shape[1]
+        step = max(1, 500_000 // self.statistics.size)
+        blocks = []
+        for start in range(0, width, step):
+            terms = self.terms({name: x[:, start : start + step] for name, x in theta.items()})
+            blocks.append(np.einsum("rf,frn->rn", self.statistics, terms))
+        return np.hstack(blocks) + self.constant[:, None]
+
+    def shared(self, theta: Parameters) -> Iterator[Array]:
+        terms = self.terms(theta).reshape(self.statistics.shape[1], -1)
+        terms = np.vstack([terms, np.ones(terms.shape[1])], dtype=self.precision)
+        # Subnormal numbers would slow the product severalfold.
+        terms[np.abs(terms) < 1e-30] = 0
+        statistics: Array = np.hstack(
+            [self.statistics, self.constant[:, None]], dtype=self.precision
+        )
+        step = max(48, 100_000 // terms.shape[1])
+        for start in range(0, len(self), step):
+            yield statistics[start : start + step] @ terms

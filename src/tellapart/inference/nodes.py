@@ -1,0 +1,144 @@
+"""Where to evaluate a likelihood so that a weighted sum stands for its integral over the prior.
+
+Along each axis of z the nodes are evenly spaced on a scale that follows the prior and stretches
+wherever the model's predictions change fast. A posterior then has about the same width in nodes
+wherever it lies, and the midpoint rule converges geometrically on it.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.randomness import even_points
+from tellapart.models.distributions import Integers
+from tellapart.models.prior import Prior
+
+Ruler = Callable[[Parameters], Array]
+"""How far each of F predictions moves, in standard errors, between neighbours on the last axis.
+
+Parameters [..., n] give [F, ..., n - 1].
+"""
+
+_EDGES = np.linspace(-6, 6, 41)
+_CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
+_MEANS = np.append(0.0, _CENTRES)
+_SDS = np.append(math.sqrt(3), np.full(len(_CENTRES), 0.35))
+_FINE = np.linspace(-9, 9, 361)
+_FINE_CDFS = ndtr((_FINE[:, None] - _MEANS) / _SDS)
+
+_PRIOR_NODES = 7
+"""Nodes along an axis at level 0 that follow the prior alone."""
+_SPACING = 3.0
+"""Standard errors between further nodes at level 0."""
+_GROWTH = 1.4
+_MOST_GRID_AXES = 3
+
+
+class Nodes(NamedTuple):
+    z: Array
+    """[nodes, axes]"""
+    theta: Parameters
+    log_weight: Array
+    """Prior weights, which sum to one."""
+    log_volume: Array
+    """The volume of z for which each node stands."""
+
+
+def log_normal_density(z: Array) -> Array:
+    return -0.5 * (z**2).sum(axis=-1) - 0.5 * z.shape[-1] * math.log(2 * math.pi)
+
+
+def normalised(log_weight: Array) -> Array:
+    shifted = log_weight - log_weight.max()
+    return shifted - np.log(np.exp(shifted).sum())
+
+
+class Layout:
+    """Ever finer sets of nodes for one prior. Each level has about twice the last one's."""
+
+    def __init__(self, prior: Prior, ruler: Ruler | None, follow_prior: bool = True) -> None:
+        self.prior = prior
+        # Each axis's density of nodes is a mixture of normals; these are its weights.
+        self._mixtures = np.zeros((len(prior.axes), len(_MEANS)))
+        self._mixtures[:, 0] = _PRIOR_NODES
+        if ruler and prior.continuous.any():
+            lengths = _arc_lengths(prior, ruler, follow_prior)
+            self._mixtures[prior.continuous, 1:] = lengths / _SPACING
+
+    def size(self, level: int) -> int:
+        """How many nodes this level asks for."""
+        return math.prod(self._counts(level)) if self._is_grid else 512 << level
+
+    def is_complete(self, level: int) -> bool:
+        """Whether the level holds every value that the parameters can take."""
+        counts = [p.count if isinstance(p, Integers) else 0 for p in self.prior.axes.values()]
+        return self._is_grid and counts == self._counts(level)
+
+    def nodes(self, level: int, most: int) -> Nodes:
+        """The level's nodes, thinned if there would be more than `most`."""
+        z, log_volume = self._grid(level, most) if self._is_grid else self._scatter(level, most)
+        theta, tilt = self.prior.from_normal(z)
+        kept = tilt > -np.inf
+        log_weight = normalised((log_volume + log_normal_density(z) + tilt)[kept])
+        return Nodes(z[kept], {k: x[kept] for k, x in theta.items()}, log_weight, log_volume[kept])
+
+    @property
+    def _is_grid(self) -> bool:
+        return len(self._mixtures) <= _MOST_GRID_AXES
+
+    def _counts(self, level: int) -> list[int]:
+        counts = []
+        for marginal, mixture in zip(self.prior.axes.values(), self._mixtures, strict=True):
+            if isinstance(marginal, Integers):
+                counts.append(min(marginal.count, 64 << level))
+            else:
+                counts.append(math.ceil(mixture.sum() * _GROWTH**level))
+        return counts
+
+    def _grid(self, level: int, most: int) -> tuple[Array, Array]:
+        counts = np.array(self._counts(level))
+        if (size := self.size(level)) > most:
+            counts = np.ceil(counts * (most / size) ** (1 / len(counts))).astype(int)
+        z, log_volume = np.empty((1, 0)), np.zeros(1)
+        for axis, count in enumerate(counts):
+            line, log_step = self._line(axis, (np.arange(count) + 0.5) / count)
+            z = np.column_stack([np.repeat(z, count, axis=0), np.tile(line, len(z))])
+            log_volume = np.add.outer(log_volume, log_step - math.log(count)).ravel()
+        return z, log_volume
+
+    def _scatter(self, level: int, most: int) -> tuple[Array, Array]:
+        # In many dimensions, stretching every axis would starve the prior's centre.
+        cube = even_points(min(self.size(level), most), len(self._mixtures), 0.5 + 0.137 * level)
+        z = 1.15 * ndtri(cube)
+        return z, z.shape[1] * math.log(1.15) - log_normal_density(z / 1.15) - math.log(len(z))
+
+    def _line(self, axis: int, fractions: Array) -> tuple[Array, Array]:
+        """z at these fractions of an axis's scale, and log dz/dfraction."""
+        if isinstance(list(self.prior.axes.values())[axis], Integers):
+            z = ndtri(fractions)
+            return z, -log_normal_density(z[:, None])
+        weights = self._mixtures[axis] / self._mixtures[axis].sum()
+        z = np.interp(fractions, _FINE_CDFS @ weights, _FINE)
+        for _ in range(2):  # Newton's method
+            standard = (z[:, None] - _MEANS) / _SDS
+            density = np.exp(-0.5 * standard**2) @ (weights / _SDS) / math.sqrt(2 * math.pi)
+            z = z - (ndtr(standard) @ weights - fractions) / density
+        return z, -np.log(density)
+
+
+def _arc_lengths(prior: Prior, ruler: Ruler, follow_prior: bool) -> Array:
+    """[continuous axes, cells]: how far the predictions move across each cell of each axis."""
+    axes = np.flatnonzero(prior.continuous)
+    probes = (1.3 if follow_prior else 2.0) * ndtri(even_points(12, len(prior.axes)))
+    z = np.tile(probes[None, :, None, :], (len(axes), 1, len(_EDGES), 1))
+    for row, axis in enumerate(axes):
+        z[row, :, :, axis] = _EDGES
+    theta, tilt = prior.from_normal(z)
+    moves = np.sqrt((ruler(theta) ** 2).sum(axis=0))
+    moves = np.where(np.isfinite(tilt[..., 1:] + tilt[..., :-1]), np.minimum(moves, 1e4), 0)
+    lengths = (moves**4).mean(axis=1) ** 0.25
+    return lengths * np.exp(-(_CENTRES**2) / 12) if follow_prior else lengths

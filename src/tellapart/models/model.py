@@ -1,0 +1,52 @@
+"""One entry among a study's models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.errors import TellapartError
+from tellapart.models.curve import Curve
+from tellapart.models.learner import Learner
+from tellapart.models.prior import Prior
+from tellapart.models.rule import Rule
+
+Form = Rule | Learner | Curve
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    form: Form
+    prior: Prior
+    probability: float
+    """The prior probability. A study's sum to one."""
+    has_likelihood: bool = True
+    jeffreys: bool = False
+    """Whether the priors give only ranges, within which each design has Jeffreys' prior."""
+    source: str = ""
+    """What identifies the model's code: a built-in's name, or the text that the user wrote."""
+
+    def describe_prior(self) -> dict[str, str]:
+        texts = self.prior.describe()
+        if self.jeffreys:
+            for name in self.prior.free:
+                texts[name] = "Jeffreys on [{:g}, {:g}]".format(*self.prior.support(name))
+        if self.prior.constraint:
+            texts["subject to"] = self.prior.constraint.text
+        return texts
+
+    def require_ranges(self, purpose: str) -> None:
+        """Raise unless every free parameter is continuous within finite bounds."""
+        for name in self.prior.free:
+            if not (self.prior.continuous.all() and np.isfinite(self.prior.support(name)).all()):
+                raise TellapartError(
+                    f"{purpose} integrates over the parameters' ranges, so model {self.name!r} "
+                    f"needs continuous, bounded priors such as uniform(0, 3), not "
+                    f"{self.prior.describe()}"
+                )
+
+
+def show_values(values: Mapping[str, object]) -> str:
+    """Such as "lag = 8, a = 0.5", for messages."""
+    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())

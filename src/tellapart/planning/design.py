@@ -1,0 +1,178 @@
+"""Find the best design, and set it beside conventional ones."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.core.estimate import Estimate
+from tellapart.core.randomness import seed_or_fresh
+from tellapart.core.workers import Jobs, workers
+from tellapart.inference.belief import Unidentified
+from tellapart.planning.evaluate import SEARCHING, Evaluation, checked_error, fresh_score
+from tellapart.planning.notes import notes_on_gain, notes_on_search, notes_on_value
+from tellapart.planning.results import plain
+from tellapart.scoring.estimates import Score
+from tellapart.scoring.utilities import THRESHOLD, choose_utility
+from tellapart.search.auto import auto
+from tellapart.search.found import Found
+from tellapart.search.grid import grid
+from tellapart.search.local import first_as_good
+from tellapart.search.mcmc import mcmc
+from tellapart.search.objective import Objective
+from tellapart.search.smc import smc
+from tellapart.search.surface import Slice, slices
+from tellapart.search.transdimensional import transdimensional
+from tellapart.study import Study
+from tellapart.tasks.space import Space
+
+Search = Callable[[Objective, Space], Found]
+
+SEARCHES: dict[str, Search] = {
+    "auto": auto,
+    "grid": grid,
+    "mcmc": mcmc,
+    "smc": smc,
+    "transdimensional": transdimensional,
+}
+MOST_EFFORT = 1000
+
+
+@dataclass(frozen=True)
+class Baseline(Estimate):
+    """A conventional design's utility."""
+
+    name: str
+    design: Design
+    gain: Estimate
+    """The chosen design's utility less this one's."""
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "name", "design", "value", "se", "method"
+        own = {name: getattr(self, name) for name in names}
+        return plain(own | {"gain": self.gain.value, "gain_se": self.gain.se})
+
+
+@dataclass(frozen=True)
+class BestDesign(Evaluation):
+    """The design that a search chose, scored again on fresh random numbers."""
+
+    baselines: list[Baseline]
+    search: str
+    diagnostics: Mapping[str, Any] = field(repr=False)
+    samples: list[Design] = field(repr=False)
+    """Good designs, from the searches that sample them."""
+    session: Design | None = field(repr=False)
+    """From `mcmc` on a bandit task: a session whose problems are drawn from the good designs."""
+    _slices: Callable[[], list[Slice]] = field(repr=False)
+
+    @cached_property
+    def surface(self) -> list[Slice]:
+        """The utility around the design. It is computed when first asked for."""
+        return self._slices()
+
+    def to_dict(self) -> dict[str, Any]:
+        extras = {"samples": self.samples, "session": self.session, "diagnostics": self.diagnostics}
+        own = {"baselines": [each.to_dict() for each in self.baselines], "search": self.search}
+        return super().to_dict() | own | plain({k: v for k, v in extras.items() if v})
+
+
+def design(
+    study: Study,
+    *,
+    utility: str | None = None,
+    search: str = "auto",
+    se: float | None = None,
+    threshold: float = THRESHOLD,
+    sharpness: float | None = None,
+    effort: float = 1.0,
+    seed: int | None = None,
+    jobs: Jobs = 1,
+) -> BestDesign:
+    """Find the design that maximises a utility.
+
+    `se` is for the final score, `threshold` for `decisive`, and `sharpness` is the J of `mcmc`.
+    `effort` scales how much the search may compute.
+    """
+    chosen, se, seed = (
+        choose_utility(study, utility, threshold),
+        checked_error(se),
+        seed_or_fresh(seed),
+    )
+    run = _search(search, sharpness, effort)
+    with workers(jobs):
+        spaces = study.task.spaces(study.models)
+        objective = Objective(study, chosen, spaces, (seed, SEARCHING), effort / len(spaces))
+        found, best = _best(objective, [run(objective, space) for space in spaces])
+        scoring = partial(fresh_score, study, chosen, seed=seed, se=se)
+        score = scoring(design=best)
+        baselines = _baselines(study, best, score, scoring)
+        spread = _spread(objective, best)
+    estimate, gains = score.estimate, {each.name: each.gain for each in baselines}
+    notes = notes_on_value(study, chosen, estimate, se) + notes_on_gain(
+        estimate.value, gains, spread
+    )
+    draws = found.samples if search == "mcmc" else []
+    return BestDesign(
+        *(estimate.value, estimate.se, estimate.method),
+        design=best,
+        utility=chosen.name,
+        notes=notes + notes_on_search(study.task.bounds_reached(best), found.diagnostics),
+        lower_bound=not study.has_likelihoods,
+        seed=seed,
+        study=study,
+        baselines=baselines,
+        search=search,
+        diagnostics=found.diagnostics,
+        samples=found.samples,
+        session=found.space.drawn_from(draws, objective.generator()) if draws else None,
+        _slices=partial(slices, objective, found),
+    )
+
+
+def _search(name: str, sharpness: float | None, effort: float) -> Search:
+    if name not in SEARCHES:
+        raise TellapartError(unknown("search", name, SEARCHES))
+    if not 0 < effort <= MOST_EFFORT:
+        raise TellapartError(f"effort must be above 0 and at most {MOST_EFFORT}, not {effort}")
+    if sharpness is None:
+        return SEARCHES[name]
+    if name != "mcmc" or not 0 < sharpness < math.inf:
+        raise TellapartError("sharpness is a number above 0, and only for the search mcmc")
+    return partial(mcmc, sharpness=sharpness)
+
+
+def _best(objective: Objective, options: list[Found]) -> tuple[Found, Design]:
+    designs = [found.space.decode(found.x) for found in options]
+    winner = first_as_good(objective, designs, 0.1) if len(options) > 1 else 0
+    if (best := designs[winner]) is None:
+        raise TellapartError("the search found no design that meets the constraints; try auto")
+    return options[winner], options[winner].space.tidy(best)
+
+
+def _baselines(
+    study: Study, best: Design, score: Score, scoring: Callable[..., Score]
+) -> list[Baseline]:
+    baselines = []
+    for name, design in study.task.baselines(best).items():
+        with suppress(Unidentified):
+            other = score if design == best else scoring(design=design, stage=f"Scoring {name}")
+            found, gain = other.estimate, score.minus(other)
+            gain = Estimate(0.0, 0.0, found.method) if other is score else gain
+            baselines.append(Baseline(found.value, found.se, found.method, name, design, gain))
+    return baselines
+
+
+def _spread(objective: Objective, best: Design) -> Estimate:
+    """How much the best design gains over the worst of a few scattered ones."""
+    count = max(200, objective.allowance // 200)
+    values = objective.sample([best, *objective.probes], count)
+    values = values[np.isfinite(values).all(axis=1)]
+    gains = values[0] - values[values.mean(axis=1).argmin()]
+    return Estimate(gains.mean(), gains.std() / math.sqrt(len(gains)), "simulation")

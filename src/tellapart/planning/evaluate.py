@@ -1,0 +1,99 @@
+"""Score one design."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.estimate import Estimate
+from tellapart.core.randomness import seed_or_fresh
+from tellapart.core.workers import Jobs, workers
+from tellapart.planning.notes import notes_on_value
+from tellapart.planning.results import record
+from tellapart.reading.design import DesignSource, read_design
+from tellapart.scoring.estimates import Score, score
+from tellapart.scoring.recovery import Recovery, recovery_matrix
+from tellapart.scoring.scorer import Scorer, prepare
+from tellapart.scoring.utilities import THRESHOLD, Utility, choose_utility
+from tellapart.study import Study
+
+# Streams under a seed. A design is never scored on the numbers that chose it.
+SEARCHING, PREPARING, SCORING, RECOVERING = range(4)
+
+
+@dataclass(frozen=True)
+class Evaluation(Estimate):
+    """A design's utility: its `value`, standard error `se` and `method`."""
+
+    design: Design
+    utility: str
+    notes: list[str]
+    """What a reader should know before relying on the value."""
+    lower_bound: bool
+    """Whether a classifier stood in for a likelihood, so that the true value is no lower."""
+    seed: int
+    study: Study = field(repr=False)
+
+    @cached_property
+    def recovery(self) -> Recovery | None:
+        """How often each model wins on data from each. None if only one can generate data."""
+        if np.count_nonzero(self.study.probabilities) < 2:
+            return None
+        analysis = prepare(self.study, [self.design], (self.seed, PREPARING))
+        return recovery_matrix(analysis, self.design, (self.seed, RECOVERING))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it."""
+        names = "design", "utility", "value", "se", "method", "lower_bound", "notes", "seed"
+        return record(self.study, **{name: getattr(self, name) for name in names})
+
+
+def evaluate(
+    study: Study,
+    design: DesignSource,
+    *,
+    utility: str | None = None,
+    se: float | None = None,
+    threshold: float = THRESHOLD,
+    seed: int | None = None,
+    jobs: Jobs = 1,
+) -> Evaluation:
+    """Score a design, to a standard error of `se` or better.
+
+    The utility is `information` unless the study has one model. `threshold` is for `decisive`.
+    """
+    chosen, table = choose_utility(study, utility, threshold), read_design(study, design)
+    seed = seed_or_fresh(seed)
+    with workers(jobs):
+        found = fresh_score(study, chosen, table, seed, checked_error(se)).estimate
+    return Evaluation(
+        *(found.value, found.se, found.method),
+        design=table,
+        utility=chosen.name,
+        notes=notes_on_value(study, chosen, found, se),
+        lower_bound=not study.has_likelihoods,
+        seed=seed,
+        study=study,
+    )
+
+
+def fresh_score(
+    study: Study,
+    utility: Utility,
+    design: Design,
+    seed: int,
+    se: float | None,
+    stage: str = "Scoring",
+) -> Score:
+    scorer = Scorer(prepare(study, [design], (seed, PREPARING)), utility)
+    return score(scorer, design, (seed, SCORING), se, stage)
+
+
+def checked_error(se: float | None) -> float | None:
+    if se is not None and not 1e-100 < se < math.inf:
+        raise TellapartError(f"the standard error must be above 0, not {se}")
+    return se

@@ -1,0 +1,82 @@
+"""What a result says plainly about itself."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from tellapart.core.estimate import Estimate
+from tellapart.scoring.utilities import Utility
+from tellapart.study import Study
+
+_NEGLIGIBLE = 0.01
+"""A share of the design's value."""
+_NEAR_CEILING = 0.98
+
+
+def notes_on_value(study: Study, utility: Utility, found: Estimate, se: float | None) -> list[str]:
+    notes = []
+    if math.isinf(found.value):
+        notes.append(
+            f"{utility.name} is infinite, because an outcome of this design can rule out every "
+            "rival. Use information, which stays finite."
+        )
+    elif math.isinf(found.se):
+        notes.append(
+            "This value has no standard error, and is probably far too low: data sets too rare to "
+            "simulate dominate the expected Bayes factor. Use log_bayes_factor or information."
+        )
+    elif se and found.se > se:
+        notes.append(
+            f"The standard error is above the {se:g} that was asked for, because the integrals "
+            "over the parameters could not be refined further."
+        )
+    if utility.ceiling and found.value > _NEAR_CEILING * utility.ceiling(study.probabilities):
+        notes.append(
+            f"{utility.name} is at its ceiling of {utility.ceiling(study.probabilities):.3g}: one "
+            "participant all but settles the question, so fewer trials would do, and designs this "
+            "long can hardly be ranked."
+        )
+    if not study.has_likelihoods:
+        notes.append(
+            "This is a lower bound: a classifier stood in for the likelihood, and what it missed "
+            "is not counted."
+        )
+    return notes
+
+
+def notes_on_gain(value: float, gains: Mapping[str, Estimate], spread: Estimate) -> list[str]:
+    """`gains` are over the baselines, and `spread` is over the worst of some scattered designs."""
+
+    def negligible(gain: Estimate) -> bool:
+        return abs(gain.value) <= max(2 * gain.se, _NEGLIGIBLE * abs(value), 1e-12)
+
+    notes = []
+    if negligible(spread):
+        notes.append("The utility is flat: every design that was tried does about equally well.")
+    for name, gain in sorted(gains.items(), key=lambda item: item[1].value)[:1]:
+        if negligible(gain):
+            notes.append(
+                f"The gain over a conventional design is negligible: with {name} the utility "
+                f"differs by only {gain}, so that design would serve as well."
+            )
+        elif gain.value < 0:
+            notes.append(
+                f"A conventional design does better: the gain over {name} is {gain}. "
+                "Use it, or widen [design] so that the search can reach such designs."
+            )
+    return notes
+
+
+def notes_on_search(bounds: list[str], diagnostics: Mapping[str, Any]) -> list[str]:
+    notes = []
+    if bounds:
+        notes.append(
+            f"The best design sits on a bound of the study's range ({', '.join(bounds)}), "
+            "so a wider range might do better."
+        )
+    if diagnostics.get("r_hat", 1) > 1.05:
+        notes.append(
+            f"The chains have not converged (R-hat {diagnostics['r_hat']:.2f}), so the samples "
+            "may not represent the good designs. Raise the effort."
+        )
+    return notes

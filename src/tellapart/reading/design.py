@@ -1,0 +1,85 @@
+"""Designs as users give them: a short form, a file, or a table in Python."""
+
+import re
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, within
+from tellapart.study import Study
+
+DesignSource = str | PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, float]]
+"""Such as "lag=1,2,4", a CSV file, {"lag": [1, 2, 4]}, a list of rows, or a DataFrame."""
+
+_BANDIT_COLUMNS = ("rate_1", "rate_2", "alpha", "beta")
+
+
+def read_design(study: Study, source: DesignSource) -> Design:
+    """Check a design against a study, and fill in what it leaves out."""
+    shown = f" {str(source)[:80]!r}" if isinstance(source, str | PathLike) else ""
+    with within(f"design{shown}"):
+        if isinstance(source, str) and "=" in source and not _is_file(source):
+            columns = _short_form(source)
+        elif isinstance(source, str | PathLike):
+            columns = _from_file(Path(source), getattr(study.task, "variables", _BANDIT_COLUMNS))
+        else:
+            columns = _from_python(source)
+        if not columns:
+            raise TellapartError("it has no columns")
+        return study.task.design({name: _numbers(name, given) for name, given in columns.items()})
+
+
+def _is_file(name: str) -> bool:
+    return len(name) < 250 and "\0" not in name and Path(name).is_file()
+
+
+def _short_form(text: str) -> dict[str, Any]:
+    lead, *parts = re.split(r"[;,\s]*\b([^\W\d]\w*)\s*=", text)
+    columns: dict[str, Any] = {}
+    for name, values in zip(parts[::2], parts[1::2], strict=True):
+        if name in columns:
+            raise TellapartError(f"it gives {name} twice")
+        items = [item.strip() for item in values.strip("; ").split(",")]
+        columns[name] = items[0] if len(items) == 1 else items
+    if lead.strip():
+        raise TellapartError("expected a form like lag=1,2,4 or rates=0.3,0.7")
+    return columns
+
+
+def _from_file(path: Path, names: Sequence[str]) -> dict[str, Any]:
+    from tellapart.reading.cells import name_key
+    from tellapart.reading.tables import read_table
+
+    if not _is_file(str(path)):
+        raise TellapartError("there is no such file, nor is it like lag=1,2,4 or rates=0.3,0.7")
+    known = [*names, "trials", "arms", *(f"rate_{arm}" for arm in range(3, 17))]
+    table, spelling = read_table(path, known), {name_key(name): name for name in known}
+    named = [name for name in table.header if name]
+    return {spelling.get(name_key(name), name): table.column(name).numbers() for name in named}
+
+
+def _from_python(source: Any) -> dict[str, Any]:
+    if hasattr(source, "keys"):
+        return {str(name): source[name] for name in source}
+    rows = list(source) if isinstance(source, Sequence) else []
+    if not rows or not all(isinstance(r, Mapping) and r.keys() == rows[0].keys() for r in rows):
+        raise TellapartError(
+            f'expected columns such as {{"lag": [1, 2, 4]}}, or rows with the same keys, '
+            f"not {source!r:.80}"
+        )
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def _numbers(name: str, given: Any) -> Array:
+    try:
+        values = np.array(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        values = np.empty(0)
+    if not values.size or not (np.abs(values) < 1e100).all():
+        raise TellapartError(f"{name} must be finite numbers, not {given!r:.80}")
+    return values

@@ -1,0 +1,97 @@
+"""The tables of a study file, and the messages for what is wrong in them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.tasks.bandit import task as bandit_task
+from tellapart.tasks.trials import task as trials_task
+
+Number = Annotated[float, Field(allow_inf_nan=False, gt=-1e100, lt=1e100)]
+Positive = Annotated[Number, Field(gt=0)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            raise TellapartError(
+                f"expected a table with {', '.join(cls.model_fields)}, not {given!r}"
+            )
+        for key in given:
+            if key not in cls.model_fields:
+                raise TellapartError(unknown("key", key, cls.model_fields))
+        return {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+
+
+class StudyTables(Table):
+    task: dict[str, Any]
+    models: dict[str, Any]
+    design: dict[str, Any] = {}
+    data: dict[str, Any] = {}
+
+
+class BanditTable(Table):
+    kind: Literal["bandit"]
+    arms: Annotated[int, Field(ge=2, le=bandit_task.MOST_ARMS)] | None = None
+    trials: Annotated[int, Field(ge=1, le=bandit_task.MOST_TRIALS)] | None = None
+    problems: Annotated[int, Field(ge=1, le=bandit_task.MOST_TRIALS)] | None = None
+    budget: Annotated[int, Field(ge=2, le=bandit_task.MOST_TRIALS)] | None = None
+
+
+class TrialsTable(Table):
+    kind: Literal["trials"]
+    response: Literal["binomial", "poisson", "normal"] = "binomial"
+    sd: Positive | None = None
+    points: Annotated[int, Field(ge=1, le=trials_task.MOST_POINTS)] | None = None
+    trials: Annotated[int, Field(ge=1, le=trials_task.MOST_TRIALS)] | None = None
+    budget: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+
+
+class RangeTable(Table):
+    min: Number
+    max: Number
+    step: Positive | None = None
+    gap: Positive | None = None
+
+
+class BanditDesignTable(Table):
+    rates: Any = None
+    vary: Literal["shared", "problem", "environment"] = "shared"
+    arms: Any = None
+    alpha: Any = None
+    beta: Any = None
+
+
+class ModelTable(Table):
+    use: Any = None
+    priors: dict[str, Any] = {}
+    probability: Annotated[Number, Field(ge=0, le=1)] | None = None
+    constraint: str | None = None
+    samples: Any = None
+    jeffreys: bool = False
+    likelihood: bool = True
+
+
+Checked = TypeVar("Checked", bound=Table)
+
+
+def checked(table: type[Checked], given: Any) -> Checked:
+    try:
+        return table.model_validate(given)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "value_error":
+        raise TellapartError(str(error["ctx"]["error"]))
+    if error["type"] == "missing":
+        raise TellapartError(f"{key} is missing")
+    complaint = error["msg"].replace("Input should be", "must be").replace("a valid", "a")
+    complaint = complaint.replace("a integer", "a whole number").replace("dictionary", "table")
+    raise TellapartError(f"{key} {complaint}, not {error['input']!r:.80}")

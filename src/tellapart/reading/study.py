@@ -1,0 +1,89 @@
+"""Studies, from a TOML file or from the same tables in Python."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from tellapart.core.dataset import Cell, DataOptions
+from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.models.builtin.catalogue import default_variables
+from tellapart.reading.roles import ROLES
+from tellapart.reading.schema import StudyTables, checked
+from tellapart.reading.study_models import make_models
+from tellapart.reading.study_task import make_task
+from tellapart.study import Study
+from tellapart.tasks.task import Task
+
+_LONGEST = 1_000_000
+
+
+def load_study(path: str | PathLike[str]) -> Study:
+    """Read and check a study file. The models' files that it names are run."""
+    path = Path(path)
+    with within(path):
+        try:
+            if path.stat().st_size > _LONGEST:
+                raise TellapartError("a study file may be 1 MB at most; is this the data file?")
+            tables = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
+        except OSError as error:
+            raise TellapartError(error.strerror or str(error)) from None
+        except UnicodeDecodeError:
+            raise TellapartError("it is not UTF-8 text; save it again as UTF-8") from None
+        except (TOMLKitError, RecursionError) as error:
+            raise TellapartError(f"it is not valid TOML: {error}") from None
+        return replace(_study(tables, path.parent), path=path.resolve())
+
+
+def make_study(**tables: Mapping[str, Any]) -> Study:
+    """A study from the tables `task`, `models`, `design` and `data`, as a study file has them.
+
+    A model's `use` may be a function or a `Learner`, and a prior may be a SciPy distribution.
+    """
+    return _study(tables, Path())
+
+
+def _study(given: Mapping[str, Any], folder: Path) -> Study:
+    tables = checked(StudyTables, given)
+    design = tables.design
+    if tables.task.get("kind") == "trials" and not design.keys() - {"constraint", "rule"}:
+        design = default_variables(tables.models) | design
+    task = make_task(tables.task, design, folder)
+    with within("[data]"):
+        options = _data_options(tables.data, task)
+    return Study(task, make_models(tables.models, task, folder), options, given)
+
+
+def _data_options(given: Mapping[str, Any], task: Task) -> DataOptions:
+    roles = (*ROLES[task.kind], *getattr(task, "variables", ()))
+    others = ("missing", "where", *(["arms"] if task.kind == "bandit" else []))
+    columns = {}
+    for key, value in given.items():
+        if key not in (*roles, *others):
+            raise TellapartError(unknown("key", key, (*roles, *others)))
+        if key in roles:
+            columns[key] = tuple(map(str, _cells(key, value)))
+    arms = given.get("arms")
+    if arms is not None:
+        arms = arms if type(arms) is int else _cells("arms", arms)
+        if (arms if isinstance(arms, int) else len(arms)) not in range(2, 17):
+            raise TellapartError("arms is a number from 2 to 16, or a list of that many labels")
+    return DataOptions(columns, _by_column(given, "missing"), _by_column(given, "where"), arms)
+
+
+def _by_column(given: Mapping[str, Any], key: str) -> dict[str, tuple[Cell, ...]]:
+    table = given.get(key, {})
+    if not isinstance(table, Mapping):
+        raise TellapartError(f"{key} is a table, as in {key} = {{ choice = -1 }}, not {table!r}")
+    return {column: _cells(f"{key}.{column}", value) for column, value in table.items()}
+
+
+def _cells(key: str, value: Any) -> tuple[Cell, ...]:
+    cells = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not cells or not all(isinstance(cell, str | int | float) for cell in cells):
+        raise TellapartError(f"{key} must be a text or a number, or a list of them, not {value!r}")
+    return cells

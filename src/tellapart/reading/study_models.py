@@ -1,0 +1,152 @@
+"""A study's `[models]` tables."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.inequalities import Constraint
+from tellapart.models.builtin.catalogue import BUILT_IN, Entry
+from tellapart.models.curve import Curve
+from tellapart.models.distributions import parse_prior
+from tellapart.models.learner import Learner
+from tellapart.models.model import Form, Model
+from tellapart.models.prior import Prior
+from tellapart.models.rule import Rule
+from tellapart.reading.code import load_object
+from tellapart.reading.schema import ModelTable, checked
+from tellapart.tasks.task import Task
+from tellapart.tasks.trials.task import Trials
+
+MOST_MODELS = 32
+MOST_PARAMETERS = 12
+MOST_SAMPLES = 200_000
+
+
+def make_models(given: Mapping[str, Any], task: Task, folder: Path) -> tuple[Model, ...]:
+    if not 1 <= len(given) <= MOST_MODELS:
+        raise TellapartError(f"[models]: give from 1 to {MOST_MODELS} models, not {len(given)}")
+    tables = {}
+    for name, table in given.items():
+        with within(f"[models.{name}]"):
+            tables[name] = checked(ModelTable, table)
+    models = []
+    for (name, table), probability in zip(tables.items(), _probabilities(tables), strict=True):
+        with within(f"[models.{name}]"):
+            models.append(_model(name, table, probability, task, folder))
+        task.check(models[-1])
+    return tuple(models)
+
+
+def _probabilities(tables: Mapping[str, ModelTable]) -> list[float]:
+    """Models that state none share what the others leave."""
+    stated = [table.probability for table in tables.values()]
+    total, unstated = sum(p for p in stated if p is not None), stated.count(None)
+    if total > 1 + 1e-9 or (total < 1 - 1e-9 and not unstated):
+        raise TellapartError(
+            f"[models]: the probabilities sum to {total:g}, not 1; "
+            "models whose probability is left out share the rest equally"
+        )
+    return [round(1 - total, 9) / unstated if p is None else p for p in stated]
+
+
+def _model(name: str, table: ModelTable, probability: float, task: Task, folder: Path) -> Model:
+    entry, source = _definition(name if table.use is None else table.use, task.kind, folder)
+    form = _form(entry.definition, task, [*entry.priors, *table.priors])
+    prior = _prior(table, entry, form.parameters, folder)
+    model = Model(name, form, prior, probability, table.likelihood, table.jeffreys, source)
+    if table.jeffreys:
+        if "complexity" not in task.columns:
+            raise TellapartError("Jeffreys' prior is only for tasks of independent trials")
+        model.require_ranges("Jeffreys' prior")
+    return model
+
+
+def _definition(use: Any, kind: str, folder: Path) -> tuple[Entry, str]:
+    if not isinstance(use, str):
+        return Entry(use, {}), _source_of(use)
+    if ":" in use or use.endswith(".py"):
+        definition, source = load_object(use, folder)
+        return Entry(definition, {}), source
+    if use in BUILT_IN[kind]:
+        return BUILT_IN[kind][use], use
+    for other, models in BUILT_IN.items():
+        if use in models:
+            raise TellapartError(f'{use!r} is a model for kind = "{other}", not "{kind}"')
+    hint = 'For a model of your own, write use = "my_models.py:name"'
+    raise TellapartError(f"{unknown('built-in model', use, BUILT_IN[kind])}\n{hint}")
+
+
+def _source_of(definition: Any) -> str:
+    parts = vars(definition).values() if hasattr(definition, "parameters") else [definition]
+    texts = []
+    for part in parts:
+        try:
+            texts.append(inspect.getsource(part) if callable(part) else repr(part))
+        except (OSError, TypeError):
+            texts.append(getattr(part, "__qualname__", type(part).__name__))
+    return "\n".join(texts)
+
+
+def _form(definition: Any, task: Task, priors: Sequence[str]) -> Form:
+    if isinstance(task, Trials):
+        if not callable(definition):
+            raise TellapartError(f"use must name a function, not {definition!r}")
+        return Curve.of(definition, task.variables, priors)
+    if not isinstance(definition, Learner | Rule):
+        raise TellapartError(f"a bandit model must be a tellapart.Learner, not {definition!r}")
+    return definition
+
+
+def _prior(table: ModelTable, entry: Entry, parameters: Sequence[str], folder: Path) -> Prior:
+    for name in table.priors:
+        if name not in parameters:
+            raise TellapartError(f"priors: {unknown('parameter', name, parameters)}")
+    open_ones = [name for name in parameters if name not in table.priors]
+    with within("samples"):
+        samples = {} if table.samples is None else _samples(table.samples, open_ones, folder)
+    stated, marginals = {**entry.priors, **table.priors}, {}
+    for name in sorted(parameters, key=[*stated, *parameters].index):
+        if name in samples:
+            continue
+        if name not in stated:
+            raise TellapartError(f"{name!r} has no prior, and is not a variable in [design]")
+        with within(f"priors.{name}"):
+            marginals[name] = parse_prior(stated[name])
+    text = " and ".join(filter(None, (entry.constraint, table.constraint)))
+    prior = Prior(marginals, Constraint(text, parameters) if text else None, samples)
+    if len(prior.axes) > MOST_PARAMETERS:
+        raise TellapartError(f"{len(prior.axes)} parameters is over the limit of {MOST_PARAMETERS}")
+    return prior
+
+
+def _samples(given: Any, parameters: Sequence[str], folder: Path) -> dict[str, Array]:
+    """The columns of a file, a DataFrame or a dict that are named after parameters."""
+    import pandas as pd
+
+    from tellapart.reading.tables import frame_table, read_table
+
+    if isinstance(given, str | Path):
+        table = read_table(folder / given, parameters)
+    else:
+        try:
+            table = frame_table(pd.DataFrame(given))
+        except (TypeError, ValueError) as error:
+            raise TellapartError(f"expected a file's name or a table: {error}") from None
+    if len(table) > MOST_SAMPLES:
+        raise TellapartError(
+            f"{len(table):,} rows is over the limit of {MOST_SAMPLES:,}; thin them"
+        )
+    samples = {name: table.column(name).numbers() for name in parameters if table.find(name)}
+    if not samples or len(table) < 2:
+        raise TellapartError(
+            f"expected two or more rows, and a column named after a parameter that has no prior "
+            f"({', '.join(parameters)}); {table.describe_columns()}"
+        )
+    # Shuffled, since coarse nodes take every nth sample, and files can have a pattern.
+    order = np.random.default_rng(0).permutation(len(table))
+    return {name: values[order] for name, values in samples.items()}

@@ -1,0 +1,1 @@
+"""From a design to an estimate of its utility."""

@@ -1,0 +1,164 @@
+"""Refine a design's score until its error is small enough, and say what that error is."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.estimate import Estimate
+from tellapart.core.randomness import Stream
+from tellapart.core.workers import spread
+from tellapart.scoring.scorer import Scorer, chunk_size
+
+MOST_ROWS = 50_000_000
+"""Simulated data sets for each model."""
+_FINEST = 14
+_PILOT, _MAIN = range(2)
+
+
+@dataclass(frozen=True)
+class Score:
+    """An estimate, with what it takes to compare it with another from the same stream."""
+
+    estimate: Estimate
+    level: int
+    sample: Array
+    inner_error: float
+
+    def minus(self, other: "Score") -> Estimate:
+        mine, theirs = self.estimate, other.estimate
+        method = mine.method if mine.method == theirs.method else "simulation"
+        variance = mine.se**2 + theirs.se**2
+        if (both := min(len(self.sample), len(other.sample))) and math.isfinite(variance):
+            covariance = np.cov(self.sample[:both], other.sample[:both])[0, 1]
+            variance -= 2 * covariance / max(len(self.sample), len(other.sample))
+        return Estimate(mine.value - theirs.value, math.sqrt(max(variance, 0)), method)
+
+
+def score(
+    scorer: Scorer, design: Design, stream: Stream, se: float | None = None, stage: str = ""
+) -> Score:
+    """By enumeration where that is cheap and as accurate as asked, and otherwise by simulation."""
+    found = exact_score(scorer, design, min(se or math.inf, 5e-5), effort=1.0, negligible=1e-11)
+    if found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value)):
+        return found
+    return simulated_score(scorer, design, stream, se, stage)
+
+
+def exact_score(
+    scorer: Scorer, design: Design, tolerance: float, effort: float, negligible: float
+) -> Score | None:
+    """The error is the change that the last refinement of the nodes made."""
+    closed_form, found, last = scorer.analysis.is_closed_form(design), None, math.nan
+    closed_form &= "best_fit" not in scorer.utility.needs
+    for level in range(_FINEST):
+        if (result := scorer.exact(design, level, effort, negligible)) is None:
+            break
+        value, left_out = result
+        error = 0.0 if closed_form or value == last else abs(value - last) + 10 * abs(left_out)
+        last = value
+        if not math.isnan(error):
+            found = Score(Estimate(value, error, "exact"), level, np.empty(0), error)
+            relative = abs(value) if scorer.utility.ceiling is None else 1.0
+            if error <= tolerance * min(1.0, relative) or error < 1e-6 * abs(value):
+                break
+    return found
+
+
+def simulated_score(
+    scorer: Scorer, design: Design, stream: Stream, se: float | None, stage: str = ""
+) -> Score:
+    pilot = draw(scorer, design, 1, 256, (*stream, _PILOT))
+    if not np.isfinite(pilot).all():
+        return Score(Estimate(math.inf, 0.0, "simulation"), 1, np.empty(0), 0.0)
+    if scorer.utility.heavy_tailed:
+        level = settle_level(scorer, design, math.inf, stream)[0] + 2
+        sample = draw(scorer, design, level, _affordable(scorer, design, level), stream, stage)
+        return Score(Estimate(float(sample.mean()), math.inf, "simulation"), level, sample, 0.0)
+    target = se or scorer.usual_error(pilot.mean())
+    _require_reachable(pilot.var() / target**2, target)
+    level, correction, inner = settle_level(scorer, design, target / 2.5, (*stream, _PILOT))
+    allowed = max(target**2 - inner**2, target**2 / 2)
+    sample, wanted = np.empty(0), max(pilot.var() / allowed, _affordable(scorer, design, level))
+    while len(sample) < wanted:
+        _require_reachable(wanted, target)
+        more = draw(
+            scorer, design, level, int(1.1 * wanted) + 1, (*stream, _MAIN), stage, len(sample)
+        )
+        sample = np.append(sample, more)
+        if not np.isfinite(sample).all():
+            return Score(Estimate(math.inf, 0.0, "simulation"), level, np.empty(0), 0.0)
+        # An outcome that was never seen could still shift a bounded mean by about 1 / n.
+        variance = sample.var(ddof=1) + (1 / len(sample) if scorer.utility.ceiling else 0)
+        wanted = variance / allowed
+    error = math.sqrt(variance / len(sample) + inner**2)
+    return Score(
+        Estimate(float(sample.mean() + correction), error, "simulation"), level, sample, inner
+    )
+
+
+def settle_level(
+    scorer: Scorer, design: Design, tolerance: float, stream: Stream
+) -> tuple[int, float, float]:
+    """The coarsest nodes that the next level moves by less than the tolerance, on the same data.
+
+    Returns that level, the move, and the error that is left once the move is added.
+    """
+    if scorer.analysis.is_closed_form(design) and "best_fit" not in scorer.utility.needs:
+        return 0, 0.0, 0.0
+    level, count = 0, 256
+    coarse = draw(scorer, design, level, count, stream)
+    while True:
+        fine = draw(scorer, design, level + 1, count, stream)
+        with np.errstate(invalid="ignore"):
+            moves = np.where(fine == coarse, 0.0, fine - coarse)
+            move, noise = float(moves.mean()), float(moves.std()) / math.sqrt(count)
+        small = math.hypot(move, noise) < tolerance
+        too_slow = scorer.cost(design, level + 2) * 4 * count > 30
+        if (small and count > 256) or too_slow or level == _FINEST:
+            return level, move, math.hypot(move, noise)
+        if small or (abs(move) < tolerance + noise and noise < 4 * tolerance and count < 4096):
+            count *= 4
+            coarse = draw(scorer, design, level, count, stream)
+        else:
+            level, coarse = level + 1, fine
+
+
+def draw(
+    scorer: Scorer,
+    design: Design,
+    level: int,
+    count: int,
+    stream: Stream,
+    stage: str = "",
+    done: int = 0,
+) -> Array:
+    """Values of the utility from number `done` up to at least `count`, in chunks."""
+    size = min(chunk_size(scorer.analysis, design), count)
+    chunks = range(done // size, -(-count // size))
+    work = partial(_chunk, scorer, design, level, size, stream)
+    return np.concatenate(spread(work, chunks, stage))
+
+
+def _chunk(
+    scorer: Scorer, design: Design, level: int, size: int, stream: Stream, number: int
+) -> Array:
+    return scorer.sample(design, level, size, (*stream, number))
+
+
+def _affordable(scorer: Scorer, design: Design, level: int) -> int:
+    """Enough rows for a standard error to be trusted, and more where they cost little."""
+    return int(np.clip(0.25 / scorer.cost(design, level), 2000, 40_000))
+
+
+def _require_reachable(rows: float, target: float) -> None:
+    if rows > MOST_ROWS:
+        least = target * math.sqrt(1.5 * rows / MOST_ROWS)
+        raise TellapartError(
+            f"a standard error of {target:g} needs about {rows:.2g} simulated data sets, over the "
+            f"limit of {MOST_ROWS:,}; ask for {least:.2g} or more"
+        )

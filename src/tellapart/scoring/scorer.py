@@ -1,0 +1,111 @@
+"""A utility's mean over outcomes, by enumeration or by simulation, at one level of detail."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.randomness import Stream
+from tellapart.scoring.utilities import Utility
+from tellapart.study import Study
+from tellapart.tasks.outcomes import Analysis, Outcomes
+
+_TRIALS_A_CHUNK = 1_500_000
+_ROWS_A_CHUNK = 2000
+
+
+def prepare(study: Study, designs: Sequence[Design], stream: Stream) -> Analysis:
+    """The study's way to weigh data from designs like these."""
+    return Analysis(study.task, study.models, designs)
+
+
+def chunk_size(analysis: Analysis, design: Design) -> int:
+    """Rows to simulate at a time from each model. The number of workers has no say in this."""
+    length = design.total_trials if analysis.task.kind == "bandit" else 10 * design.size
+    return max(8, min(_ROWS_A_CHUNK, _TRIALS_A_CHUNK // (length * len(analysis.generating))))
+
+
+def simulated_table(
+    analysis: Analysis, design: Design, level: int, count: int, stream: Stream
+) -> Outcomes:
+    """`count` rows from each generating model in turn."""
+    parts = [analysis.simulate(model, design, count, stream) for model in analysis.generating]
+    return analysis.outcomes(analysis.task.joined(parts), design, level)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    analysis: Analysis
+    utility: Utility
+
+    def exact(
+        self, design: Design, level: int, effort: float, negligible: float
+    ) -> tuple[float, float] | None:
+        """The sum over every outcome, and the probability left out of it. None if too costly."""
+        if self.analysis.lower_bound:
+            return None
+        if self.utility.can_be_infinite:
+            negligible = 0.0
+        if "log_evidence" not in self.utility.needs:
+            effort /= 30  # Fits and gains take far longer for each row than evidence does.
+        table = self.analysis.task.enumerate(self.analysis, design, level, effort, negligible)
+        return None if table is None else (float(self.terms(table).sum()), table.left_out)
+
+    def terms(self, table: Outcomes) -> Array:
+        """Each enumerated outcome's part of the utility."""
+        total = np.zeros(len(table.data))
+        for model in self.analysis.generating:
+            log_chance = table.log_evidence[model] + table.log_multiplicity
+            part = _weighted(log_chance, self.utility.local(table, model))
+            total += table.probabilities[model] * part
+        return total
+
+    def sample(self, design: Design, level: int, count: int, stream: Stream) -> Array:
+        """Independent values whose mean is the utility. Designs share a stream's random numbers."""
+        analysis, local, models = self.analysis, self.utility.local, self.analysis.generating
+        if analysis.lower_bound or "squared_error" in self.utility.needs:
+            data = (analysis.simulate(model, design, count, stream) for model in models)
+            tables = (analysis.outcomes(batch, design, level) for batch in data)
+            values = np.array(list(map(local, tables, models)))
+        else:
+            # Averaging over which model might have generated a row, rather than using the one
+            # that did, leaves the mean as it is and removes much of the variance.
+            table = simulated_table(analysis, design, level, count, stream)
+            values = np.sum([_weighted(table.log_posterior[m], local(table, m)) for m in models], 0)
+        return analysis.probabilities[models] @ values.reshape(len(models), count)
+
+    def cost(self, design: Design, level: int) -> float:
+        """Rough seconds for each value of `sample`."""
+        analysis, nanoseconds = self.analysis, 0.0
+        table = analysis.outcomes(
+            analysis.simulate(analysis.generating[0], design, 1, (0,)), design, 0
+        )
+        for belief, likelihood in zip(analysis.beliefs, table.likelihoods, strict=True):
+            costs, axes = analysis.task.costs(belief.model, design), len(belief.prior.axes)
+            nanoseconds += costs.simulation / len(analysis.models)
+            if excess := belief.levels_past(likelihood.most_nodes, level):
+                nanoseconds += axes * (300 + (32 << excess)) * costs.own_node
+            elif not belief.has_closed_form(likelihood):
+                nanoseconds += min(belief.layout.size(level), 60_000) * costs.shared_node
+            if {"best_fit", "squared_error"} & {*self.utility.needs}:
+                nanoseconds += 6 * (4 + axes * (axes + 3) / 2) * costs.own_node + 5000
+        return 1e-9 * nanoseconds * len(analysis.generating)
+
+    def usual_error(self, value: float) -> float:
+        """The standard error to aim for when the user states none."""
+        if self.utility.ceiling:
+            return 0.002
+        least = 1e-12 if "squared_error" in self.utility.needs else 0.002
+        return max(least, 0.003 * abs(value)) if math.isfinite(value) else math.inf
+
+
+def _weighted(log_weight: Array, local: Array) -> Array:
+    """weight * local, where the impossible counts for nothing, and the merely rare still counts."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        product = (np.exp(log_weight.astype(local.dtype, copy=False)) * local).astype(float)
+    if np.isfinite(product).all():
+        return product
+    return np.where(log_weight == -np.inf, 0.0, np.where(np.isinf(local), local, product))

@@ -1,0 +1,231 @@
+"""What makes one design better than another. Each utility reduces the outcome table."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.study import Study
+from tellapart.tasks import outcomes
+from tellapart.tasks.outcomes import Outcomes
+
+THRESHOLD = 10.0
+_TIE = 1e-9
+
+Local = Callable[[Outcomes, int], Array]
+"""Each row's value when the model with this number generated it."""
+
+
+def information(table: Outcomes, model: int) -> Array:
+    return table.log_posterior[model] - math.log(table.probabilities[model])
+
+
+def log_bayes_factor(table: Outcomes, model: int) -> Array:
+    return outcomes.log_bayes_factor(table.log_evidence, table.probabilities, model)
+
+
+def bayes_factor(table: Outcomes, model: int) -> Array:
+    # The greatest factors come with the least weights, so their product is still in range.
+    with np.errstate(over="ignore"):
+        return np.exp(log_bayes_factor(table, model).astype(np.longdouble))
+
+
+def recovery(table: Outcomes, model: int) -> Array:
+    return share_of_wins(table.log_posterior)[model]
+
+
+def recovery_fia(table: Outcomes, model: int) -> Array:
+    return share_of_wins(table.best_fit - table.complexity)[model]
+
+
+def recovery_bic(table: Outcomes, model: int) -> Array:
+    parameters = np.array([[len(m.prior.free)] for m in table.analysis.models])
+    penalty = parameters / 2 * math.log(table.design.total_trials)
+    return share_of_wins(table.best_fit - penalty)[model]
+
+
+def decisive(table: Outcomes, model: int, threshold: float = THRESHOLD) -> Array:
+    return 1.0 * (log_bayes_factor(table, model) >= math.log(threshold) - _TIE)
+
+
+def hellinger(table: Outcomes, model: int) -> Array:
+    """1 - sqrt(p q) summed over data is the mean of 1 - sech(log(p / q) / 2) under (p + q) / 2."""
+    models = np.flatnonzero(table.probabilities)
+    log_evidence = np.maximum(table.log_evidence, -1e300)
+    halves = np.abs(log_evidence[model] - log_evidence[models[models != model]]) / 2
+    distance = (1 - 1 / np.cosh(np.minimum(halves, 700))).mean(axis=0)
+    # Every pair counts the same, whatever the models' prior probabilities.
+    return distance / (len(models) * table.probabilities[model])
+
+
+def sse(table: Outcomes, model: int) -> Array:
+    rivals = [m for m in range(len(table.probabilities)) if m != model]
+    return np.sum([table.squared_error(rival) for rival in rivals], axis=0)
+
+
+def parameter_information(table: Outcomes, model: int) -> Array:
+    return table.gain[model]
+
+
+def total_information(table: Outcomes, model: int) -> Array:
+    return information(table, model) + parameter_information(table, model)
+
+
+def share_of_wins(scores: Array) -> Array:
+    """[models, rows]: 1 for the best score. Ties share the point."""
+    wins = scores >= scores.max(axis=0) - _TIE
+    return wins / wins.sum(axis=0)
+
+
+def _entropy(probabilities: Array) -> float:
+    positive = probabilities[probabilities > 0]
+    return float(-(positive * np.log(positive)).sum())
+
+
+def _one(probabilities: Array) -> float:
+    return 1.0
+
+
+@dataclass(frozen=True)
+class Utility:
+    name: str
+    local: Local
+    needs: tuple[str, ...]
+    """Columns of the outcome table."""
+    meaning: str
+    ceiling: Callable[[Array], float] | None = None
+    """The value of a perfect experiment, given the models' prior probabilities."""
+    compares_models: bool = True
+    can_be_infinite: bool = False
+    heavy_tailed: bool = False
+    """Whether outcomes too rare to simulate can dominate the mean."""
+    is_lower_bound: bool = False
+    """Whether approximate evidence can only lower it."""
+
+
+UTILITIES = {
+    utility.name: utility
+    for utility in (
+        Utility(
+            "information",
+            information,
+            ("log_evidence",),
+            "what one participant teaches about which model is true, in nats",
+            _entropy,
+            is_lower_bound=True,
+        ),
+        Utility(
+            "log_bayes_factor",
+            log_bayes_factor,
+            ("log_evidence",),
+            "one participant's expected log Bayes factor for the true model",
+            can_be_infinite=True,
+        ),
+        Utility(
+            "bayes_factor",
+            bayes_factor,
+            ("log_evidence",),
+            "one participant's expected Bayes factor for the true model",
+            can_be_infinite=True,
+            heavy_tailed=True,
+        ),
+        Utility(
+            "recovery",
+            recovery,
+            ("log_evidence",),
+            "the chance that one participant's data favour the true model",
+            _one,
+            is_lower_bound=True,
+        ),
+        Utility(
+            "recovery_fia",
+            recovery_fia,
+            ("best_fit", "complexity"),
+            "the chance that FIA picks the true model for one participant",
+            _one,
+        ),
+        Utility(
+            "recovery_bic",
+            recovery_bic,
+            ("best_fit",),
+            "the chance that BIC picks the true model for one participant",
+            _one,
+        ),
+        Utility(
+            "decisive",
+            decisive,
+            ("log_evidence",),
+            "the chance that one participant's Bayes factor for the true model is decisive",
+            _one,
+        ),
+        Utility(
+            "hellinger",
+            hellinger,
+            ("log_evidence",),
+            "the squared Hellinger distance between the models' predictions",
+            _one,
+        ),
+        Utility(
+            "sse",
+            sse,
+            ("squared_error",),
+            "the rivals' least squared error when fitted to the true model's data",
+        ),
+        Utility(
+            "parameter_information",
+            parameter_information,
+            ("gain",),
+            "what one participant teaches about their own parameters, in nats",
+            compares_models=False,
+        ),
+        Utility(
+            "total_information",
+            total_information,
+            ("log_evidence", "gain"),
+            "what one participant teaches about model and parameters together, in nats",
+            compares_models=False,
+        ),
+    )
+}
+
+_MISSING = {
+    "complexity": "the Fisher information of independent trials; use recovery_bic",
+    "squared_error": "a mean response at each point, which only independent trials have",
+}
+
+
+def choose_utility(study: Study, name: str | None, threshold: float = THRESHOLD) -> Utility:
+    """The named utility, if it suits the study. The default depends on the number of models."""
+    generating = np.count_nonzero(study.probabilities)
+    name = name or ("information" if len(study.models) > 1 else "parameter_information")
+    if name not in UTILITIES:
+        raise TellapartError(unknown("utility", name, UTILITIES))
+    utility = UTILITIES[name]
+    for column in set(utility.needs) - study.task.columns:
+        raise TellapartError(f"{name} needs {_MISSING[column]}")
+    if not (study.has_likelihoods or utility.is_lower_bound):
+        raise TellapartError(
+            f"{name} needs every model's likelihood; with simulators use information or recovery"
+        )
+    on_probabilities = "log_evidence" in utility.needs
+    if utility.compares_models and (generating if on_probabilities else len(study.models)) < 2:
+        raise TellapartError(
+            f"{name} needs two models{' of positive probability' * on_probabilities}; "
+            f"use {'sse or ' * (len(study.models) > 1)}parameter_information"
+        )
+    if "complexity" in utility.needs:
+        for model in study.models:
+            model.require_ranges(name)
+    if name == "decisive":
+        return replace(utility, local=partial(decisive, threshold=checked_threshold(threshold)))
+    return utility
+
+
+def checked_threshold(threshold: float) -> float:
+    if not 1 < threshold < math.inf:
+        raise TellapartError(f"the threshold is a Bayes factor above 1, not {threshold}")
+    return threshold

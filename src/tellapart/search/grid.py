@@ -1,0 +1,47 @@
+"""Table 1 of Zhang and Lee (2010): score every design on a grid."""
+
+import math
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.errors import TellapartError
+from tellapart.search.found import Found
+from tellapart.search.local import LEAST_ROWS, race
+from tellapart.search.objective import Objective
+from tellapart.tasks.space import Space
+
+_LEVELS = (201, 101, 51, 41, 21, 17, 13, 11, 9, 7, 6, 5, 4, 3, 2)
+
+
+def grid(objective: Objective, space: Space) -> Found:
+    most = 2 * objective.allowance if objective.is_exact else objective.allowance / LEAST_ROWS / 12
+    rich = space.richest()
+    space = rich if grid_size(rich, 3) <= most else space
+    levels = finest_levels(space, most)
+    if grid_size(space, levels) > 50 * most:
+        raise TellapartError(f"a grid over {space.size} numbers is too large to score; use auto")
+    points = np.array(grid_steps(space, levels)) / (levels - 1)
+    x = race(objective, space, list(points), 1.0)[0]
+    return Found(space, x, diagnostics={"levels": levels, "designs": len(points)})
+
+
+def finest_levels(space: Space, most: float) -> int:
+    return next((levels for levels in _LEVELS if grid_size(space, levels) <= most), 2)
+
+
+def grid_size(space: Space, levels: int) -> int:
+    unordered = len(space.unordered)
+    return math.comb(levels + unordered - 1, unordered) * levels ** (space.size - unordered)
+
+
+def grid_steps(space: Space, levels: int) -> list[Array]:
+    """Whole steps along each coordinate. Those whose order is of no account come sorted."""
+    others = np.setdiff1d(np.arange(space.size), space.unordered)
+    order = np.argsort(np.concatenate([space.unordered, others]))
+    return [
+        np.array(unordered + rest)[order]
+        for unordered in combinations_with_replacement(range(levels), len(space.unordered))
+        for rest in product(range(levels), repeat=len(others))
+    ]

@@ -1,0 +1,132 @@
+"""Improving a design by small steps, and choosing among a few."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.search.objective import Objective
+from tellapart.tasks.space import Space
+
+LEAST_ROWS = 48
+"""With fewer rows for a design, the time goes on overheads."""
+
+
+def race(
+    objective: Objective, space: Space, points: Sequence[Array], share: float, keep: int = 1
+) -> list[Array]:
+    """The best few points, best first. Where scores are noisy the field is halved in rounds."""
+    field, totals = np.array(points), np.zeros(len(points))
+    rounds = 1 if objective.is_exact else max(1, math.ceil(math.log2(len(points) / keep)))
+    for _ in range(rounds):
+        count = max(LEAST_ROWS, int(share * objective.allowance / (rounds * len(field))))
+        totals = totals + count * objective(space, field, count)
+        order = np.argsort(-totals, kind="stable")[: max(keep, (len(field) + 1) // 2)]
+        field, totals = field[order], totals[order]
+    return list(field[:keep])
+
+
+def polish(objective: Objective, space: Space, x: Array, share: float) -> Array:
+    if objective.is_exact:
+        return pattern_search(objective, space, x, 1 / 32, 1 / 2048)
+    return stochastic_ascent(objective, space, x, share)
+
+
+def pattern_search(
+    objective: Objective, space: Space, x: Array, step: float, finest: float
+) -> Array:
+    """Hooke and Jeeves' search. It needs no gradient, so steps, bounds and rules are no trouble."""
+    value, limit = objective(space, [x])[0], objective.spent + 4 * objective.allowance
+    while step >= finest and objective.spent < limit:
+        ahead, better = _explore(objective, space, x, value, step)
+        if better <= value + 1e-9 * abs(value):
+            step /= 2
+        while better > value + 1e-9 * abs(value) and objective.spent < limit:
+            leap, x, value = np.clip(2 * ahead - x, 0, 1), ahead, better
+            ahead, better = _explore(objective, space, leap, objective(space, [leap])[0], step)
+    return x
+
+
+def _explore(
+    objective: Objective, space: Space, x: Array, value: float, step: float
+) -> tuple[Array, float]:
+    for move in step * np.eye(space.size):
+        for there in (np.clip(x + move, 0, 1), np.clip(x - move, 0, 1)):
+            if (found := objective(space, [there])[0]) > value:
+                x, value = there, found
+                break
+    return x, value
+
+
+def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float) -> Array:
+    """Spall's simultaneous perturbation, with Adam's step sizes and the late iterates averaged."""
+    rows = share * objective.allowance
+    pairs = 2 if space.size <= 4 else 4
+    steps = int(np.clip(rows / (2 * pairs * 4 * LEAST_ROWS), 12, 30 + 4 * space.size))
+    count = max(LEAST_ROWS, int(rows / (2 * pairs * steps)))
+    rng = objective.generator()
+    momentum, scale, path = np.zeros(space.size), 0.0, []
+    for step in range(steps):
+        left = 1 - step / steps
+        nudges = (0.04 + 0.06 * left) * rng.choice([-1, 1], (pairs, space.size))
+        up, down = np.clip(x + nudges, 0, 1), np.clip(x - nudges, 0, 1)
+        values = objective(space, np.vstack([up, down]), count).reshape(2, pairs)
+        usable = np.isfinite(values).all(axis=0)
+        rises = values[0, usable] - values[1, usable]
+        slope = rises @ (1 / (up - down)[usable]) / pairs
+        momentum = 0.6 * momentum + 0.4 * slope
+        scale += (np.mean(slope**2) - scale) / min(step + 1, 10)
+        moved = np.clip(x + (0.008 + 0.05 * left) * momentum / (math.sqrt(scale) or 1), 0, 1)
+        x = moved if space.decode(moved) is not None else x
+        path.append(x)
+    average = np.mean(path[-steps // 3 :], axis=0)
+    return average if space.decode(average) is not None else x
+
+
+def exchange(objective: Objective, space: Space, x: Array, share: float) -> Array:
+    """Try each point or kind of problem elsewhere altogether, which leaves local optima."""
+    width, rng = space.units.shape[1], objective.generator()
+    for unit in space.units:
+        places = [np.full(width, u) for u in np.linspace(0, 1, 9 if width == 1 else 5)]
+        places += list(rng.integers(0, 4, (4 * width * (width > 1), width)) / 3)
+        points = [x, *(_with(x, unit, place) for place in (*places, *x[space.units][:8]))]
+        points = [*np.unique(points[1:], axis=0)]
+        x = race(objective, space, [x, *points], share / len(space.units))[0]
+    return x
+
+
+def simplified(objective: Objective, space: Space, x: Array, share: float) -> Array:
+    """Put near-bounds on the bounds and merge near-equal values, where that costs nothing."""
+    on_bounds = np.where(np.minimum(x, 1 - x) < 0.03, np.round(x), x)
+    options = [_merged(space, on_bounds), on_bounds, _merged(space, x), x]
+    return options[first_as_good(objective, [space.decode(option) for option in options], share)]
+
+
+def first_as_good(objective: Objective, designs: Sequence[Design | None], share: float) -> int:
+    """The first design that the best does not beat by more than the error of their difference."""
+    count = max(LEAST_ROWS, int(share * objective.allowance / len(designs)))
+    values = objective.sample(designs, count)
+    best = values[values.mean(axis=1).argmax()]
+    with np.errstate(invalid="ignore"):
+        losses = best - values
+        margins = losses.std(axis=1) / math.sqrt(len(best)) + 1e-5 * abs(best.mean())
+        return int(np.argmax(losses.mean(axis=1) <= margins))
+
+
+def _merged(space: Space, x: Array) -> Array:
+    """Neighbouring rates, or neighbouring values of one variable, each become their mean."""
+    x = x.copy()
+    for coordinates in (space.units.ravel(),) if len(space.unordered) else space.units.T:
+        order = coordinates[np.argsort(x[coordinates])]
+        for group in np.split(order, np.flatnonzero(np.diff(x[order]) > 0.025) + 1):
+            ends = x[group][(x[group] == 0) | (x[group] == 1)]
+            x[group] = ends[0] if len(ends) else x[group].mean()
+    return x
+
+
+def _with(x: Array, coordinates: Array, values: Array) -> Array:
+    changed = x.copy()
+    changed[coordinates] = values
+    return changed

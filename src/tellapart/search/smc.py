@@ -1,0 +1,61 @@
+"""Sequential Monte Carlo with annealing (Amzal, Bois, Parent and Robert 2006).
+
+A population of designs is reweighted, resampled and moved while J in U(d)^J rises.
+"""
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.inference.importance import effective_size
+from tellapart.search.found import Found, best_of, designs_at
+from tellapart.search.local import LEAST_ROWS
+from tellapart.search.mcmc import log_utility, propose
+from tellapart.search.objective import Objective, random_points
+from tellapart.tasks.space import Space
+
+STAGES = 16
+
+
+def smc(objective: Objective, space: Space) -> Found:
+    space, rng = space.richest(), objective.generator()
+    size, moves, count = _sizes(objective)
+    x = np.array(random_points(space, size, rng) or space.natural_starts())
+    values, sharpness, width, history = objective(space, x, count), 0.0, 0.2, []
+    for _ in range(STAGES):
+        rise = _next_rise(log_utility(values), limit=10 + sharpness)
+        survivors = _resample(rise * log_utility(values), size, rng)
+        x, sharpness = x[survivors], sharpness + rise
+        for _ in range(moves):
+            # Both sides are scored together, so that noise in a simulation mostly cancels.
+            proposal = propose(space, x, width, rng)
+            values, proposed = objective(space, np.vstack([x, proposal]), count).reshape(2, -1)
+            gain = sharpness * (log_utility(proposed) - log_utility(values))
+            accepted = np.log(rng.random(size)) < gain
+            x, values = (
+                np.where(accepted[:, None], proposal, x),
+                np.where(accepted, proposed, values),
+            )
+            width = np.clip(width * np.exp(accepted.mean() - 0.35), 0.005, 0.4)
+        history.append({"sharpness": sharpness, "mean": values.mean(), "best": values.max()})
+    best = best_of(objective, space, list(x[np.argsort(-values)[:16]]))
+    stages = [{key: float(value) for key, value in stage.items()} for stage in history]
+    return Found(space, best, designs_at(space, x), {"particles": size, "stages": stages})
+
+
+def _sizes(objective: Objective) -> tuple[int, int, int]:
+    """Particles, moves at each stage, and simulated rows for each score."""
+    if objective.is_exact:
+        return int(np.clip(objective.allowance // STAGES, 48, 200)), 2, 1
+    return 24, 1, max(LEAST_ROWS, int(0.7 * objective.allowance / (STAGES * 2 * 24)))
+
+
+def _next_rise(heights: Array, limit: float) -> float:
+    """The greatest rise in J that leaves the population worth two thirds of its size."""
+    rises = limit * 0.7 ** np.arange(30)
+    gentle = effective_size(rises[:, None] * heights) > len(heights) * 2 / 3
+    return float(rises[gentle.argmax() if gentle.any() else -1])
+
+
+def _resample(log_weight: Array, size: int, rng: np.random.Generator) -> Array:
+    cumulative = np.cumsum(np.exp(log_weight - log_weight.max()))
+    return np.searchsorted(cumulative, (rng.random() + np.arange(size)) / size * cumulative[-1])

@@ -1,0 +1,64 @@
+"""The utility around a chosen design, for people to look at."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.search.found import Found
+from tellapart.search.objective import Objective
+
+_MOST_PROFILES = 6
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The utility as one or two numbers of a design move, and all its others stay as chosen."""
+
+    labels: tuple[str, ...]
+    axes: tuple[Array, ...]
+    values: Array
+    """Indexed like the axes. NaN where the constraints allow no design."""
+    chosen: tuple[float, ...]
+    whole: bool
+    """Whether the design has no other numbers, so that this is the entire surface."""
+
+
+def slices(objective: Objective, found: Found) -> list[Slice]:
+    """One map of a unit's first two coordinates, or a profile for each of several points."""
+    units = found.space.units
+    if units.shape[1] > 1:
+        return [
+            _slice(
+                objective,
+                found,
+                units[0, :2],
+                41 if objective.seconds < 1e-3 and objective.is_exact else 11,
+                1.0,
+            )
+        ]
+    distinct = np.unique(found.x[units[:, 0]], return_index=True)[1]
+    shown = distinct[
+        np.unique(np.linspace(0, len(distinct) - 1, _MOST_PROFILES).round().astype(int))
+    ]
+    levels = 41 if objective.is_exact else 15
+    return [_slice(objective, found, units[unit], levels, 1 / len(shown)) for unit in shown]
+
+
+def _slice(objective: Objective, found: Found, moving: Array, levels: int, share: float) -> Slice:
+    space, line = found.space, np.linspace(0, 1, levels)
+    points = np.tile(found.x, (*[levels] * len(moving), 1))
+    points[..., moving] = np.stack(np.meshgrid(*[line] * len(moving), indexing="ij"), axis=-1)
+    flat = points.reshape(-1, space.size).copy()
+    if {*moving} <= {*space.unordered} and len(moving) > 1:
+        flat[:, moving] = np.sort(flat[:, moving])
+    count = int(np.clip(2.5 * share / objective.seconds / len(flat), 64, 4000))
+    values = objective.sample([space.decode(x) for x in flat], count, batch=1).mean(axis=1)
+    along = space.values(np.tile(line[:, None], space.size))
+    return Slice(
+        tuple(space.labels[i] for i in moving),
+        tuple(along[:, i] for i in moving),
+        np.where(np.isfinite(values), values, np.nan).reshape(points.shape[:-1]),
+        tuple(space.values(found.x)[moving].tolist()),
+        whole=len(moving) == space.size,
+    )

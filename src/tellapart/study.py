@@ -1,0 +1,47 @@
+"""A study: the task, the models, and how to read its data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.dataset import DataOptions
+from tellapart.models.model import Model
+from tellapart.models.prior import Prior
+from tellapart.tasks.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    task: Task
+    models: tuple[Model, ...]
+    data: DataOptions = field(default_factory=DataOptions)
+    tables: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The study's tables as the user gave them."""
+    path: Path | None = None
+    """The study file, if there is one."""
+
+    @property
+    def names(self) -> list[str]:
+        return [model.name for model in self.models]
+
+    @property
+    def probabilities(self) -> Array:
+        return np.array([model.probability for model in self.models])
+
+    @property
+    def has_likelihoods(self) -> bool:
+        return all(model.has_likelihood for model in self.models)
+
+    @property
+    def priors(self) -> dict[str, dict[str, str]]:
+        """Each model's priors as text, defaults included."""
+        return {model.name: model.describe_prior() for model in self.models}
+
+    def with_priors(self, priors: Mapping[str, Prior]) -> "Study":
+        """The same study, with new priors for the models named."""
+        models = [replace(m, prior=priors.get(m.name, m.prior)) for m in self.models]
+        return replace(self, models=tuple(models))

@@ -1,0 +1,90 @@
+"""Every outcome of a short bandit session.
+
+The rates cancel from every Bayes factor, so with them left open a utility is a polynomial.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.models.model import Model
+from tellapart.models.rule import Rule
+from tellapart.tasks.bandit.histories import Histories, Schedule
+from tellapart.tasks.bandit.rules import Tallies
+
+_STATES_A_SECOND = 4_000_000
+_HISTORIES_A_SECOND = 100_000
+_LONGEST = 64
+"""Past this many trials there are always too many states."""
+_LONGEST_GREEDY = 24
+
+
+class Enumeration(NamedTuple):
+    data: Histories | Tallies
+    weights: Array
+    """The summed chance of the rewards in each row's histories; with open rates, their number."""
+    totals: Array
+    """With open rates, [rows, 2 * arms]: each arm's wins, then each arm's pulls."""
+
+
+def enumerate_outcomes(
+    models: Sequence[Model], schedule: Schedule, effort: float, open_rates: bool = False
+) -> Enumeration | None:
+    """Rule models merge histories with equal tallies. Any other model needs them all."""
+    trials, (problems, arms) = int(schedule.lengths.sum()), schedule.rates.shape
+    rules = [model.form for model in models if isinstance(model.form, Rule)]
+    if len(rules) < len(models):
+        few = trials < _LONGEST and (2 * arms) ** trials <= effort * _HISTORIES_A_SECOND
+        return all_histories(schedule, open_rates) if few else None
+    greedy = any(rule.greedy for rule in rules)
+    if trials > (_LONGEST_GREEDY if greedy else _LONGEST):
+        return None
+    from tellapart.tasks.bandit.counting import enumerate_tallies
+
+    most = int(effort * _STATES_A_SECOND * (2 / arms) ** 2)
+    counts, totals, weights = enumerate_tallies(*schedule, greedy, open_rates, most)
+    return Enumeration(Tallies(arms, counts, problems), weights, totals) if len(weights) else None
+
+
+def all_histories(schedule: Schedule, open_rates: bool = False) -> Enumeration:
+    trials, arms = int(schedule.lengths.sum()), schedule.rates.shape[1]
+    choices, rewards = np.divmod(np.indices([2 * arms] * trials, np.int8).reshape(trials, -1), 2)
+    rows = np.arange(choices.shape[1])
+    weights, totals, t = np.ones(len(rows)), np.zeros((len(rows), 2 * arms), np.int8), 0
+    for rates, spread, length in zip(*schedule, strict=True):
+        record = np.zeros_like(totals)
+        for choice, won in zip(choices[t : t + length], rewards[t : t + length], strict=True):
+            wins, pulls = record[rows, choice], record[rows, arms + choice]
+            pays = (rates[choice] + spread * wins) / (1 + spread * pulls)
+            weights *= 1 if open_rates else np.where(won, pays, 1 - pays)
+            record[rows, choice], record[rows, arms + choice] = wins + won, pulls + 1
+        totals, t = totals + record, t + length
+    return Enumeration(Histories.of(schedule, choices.T, rewards.T), weights, totals)
+
+
+class Polynomial:
+    """The sum of coefficient * prod(rate ** wins * (1 - rate) ** losses) over rows."""
+
+    def __init__(self, totals: Array, coefficients: Array) -> None:
+        arms = totals.shape[1] // 2
+        codes = np.zeros(len(totals), np.int64)
+        for column in totals.T:
+            codes = codes * (_LONGEST + 1) + column
+            if codes.max() > 1 << 24:
+                codes = np.unique(codes, return_inverse=True)[1]
+        member = np.full(codes.max() + 1, -1)
+        member[codes] = np.arange(len(codes))
+        self.coefficients = np.bincount(codes, coefficients)[member >= 0]
+        self.wins = totals[member[member >= 0], :arms].T.astype(np.intp)
+        self.losses = totals[member[member >= 0], arms:].T - self.wins
+
+    def __call__(self, design: Design) -> float:
+        powers, monomials = np.arange(_LONGEST + 1), np.ones(len(self.coefficients))
+        for arm, (wins, losses) in enumerate(zip(self.wins, self.losses, strict=True)):
+            rate = design[f"rate_{arm + 1}"][0]
+            monomials *= (rate**powers)[wins] * ((1 - rate) ** powers)[losses]
+        possible = monomials > 0
+        return float(self.coefficients[possible] @ monomials[possible])

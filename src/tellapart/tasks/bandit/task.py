@@ -1,0 +1,238 @@
+"""The bandit task."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.dataset import Dataset
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.nodes import Ruler
+from tellapart.models.learner import Learner
+from tellapart.models.model import Model
+from tellapart.models.rule import Rule
+from tellapart.tasks.bandit import learners, rules
+from tellapart.tasks.bandit.designs import rate_names, schedule_of, with_environment, with_rates
+from tellapart.tasks.bandit.enumeration import Enumeration, Polynomial, enumerate_outcomes
+from tellapart.tasks.bandit.histories import Histories, Schedule
+from tellapart.tasks.bandit.space import BanditSpace
+from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.space import Space
+from tellapart.tasks.task import Costs, Task, whole_trials
+from tellapart.tasks.variable import Variable
+
+MOST_ARMS = 16
+MOST_TRIALS = 20_000
+"""For one participant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bandit(Task):
+    kind = "bandit"
+    columns = frozenset({"log_evidence", "gain", "best_fit"})
+
+    arm_options: tuple[int, ...]
+    trials: int
+    problems: int
+    budget: int | None
+    """Trials for the search to divide, in place of `trials` and `problems`."""
+    vary: Literal["shared", "problem", "environment"]
+    rates: Variable
+    environment: tuple[Variable, Variable]
+
+    @property
+    def arms(self) -> int:
+        return self.arm_options[0]
+
+    def stated_arms(self, arms: int) -> int | None:
+        """The `arms` column of an environment: there is none if the study settles it."""
+        return arms if len(self.arm_options) > 1 else None
+
+    def schedule(self, design: Design) -> Schedule:
+        return schedule_of(design, self.arms)
+
+    def design(self, columns: Mapping[str, Array]) -> Design:
+        columns = self._expanded(columns)
+        if "trials" not in columns and self.budget:
+            raise TellapartError(
+                "the study has a budget, so the design must give each problem's trials, "
+                "as in 'rates=0.3,0.7;trials=50,50'"
+            )
+        rows = max(map(np.size, columns.values()))
+        if not any(map(np.ndim, columns.values())) and self.budget is None:
+            rows = self.problems
+        columns = {
+            k: np.broadcast_to(v, rows)
+            for k, v in {"trials": np.array(self.trials), **columns}.items()
+        }
+        lengths = whole_trials(columns.pop("trials"), MOST_TRIALS)
+        if lengths.sum() > MOST_TRIALS:
+            raise TellapartError(f"{lengths.sum():,} trials is over the limit of {MOST_TRIALS:,}")
+        if "alpha" in columns or "beta" in columns:
+            return Design(self._checked_environment(columns) | {"trials": lengths})
+        return with_rates(self._checked_rates(columns), lengths)
+
+    def spaces(self, models: Sequence[Model]) -> list[Space]:
+        return [BanditSpace(self, arms) for arms in self.arm_options]
+
+    def baselines(self, like: Design) -> dict[str, Design]:
+        lengths, arms = like["trials"], self.schedule(like).rates.shape[1]
+        spread = f"rates 0.2 {'and' if arms == 2 else 'to'} 0.8"
+        return {
+            "Beta(2, 2) environment": with_environment(2, 2, lengths, self.stated_arms(arms)),
+            spread: with_rates(np.linspace(0.2, 0.8, arms).round(3), lengths),
+            "equal rates of 0.5": with_rates(np.full(arms, 0.5), lengths),
+        }
+
+    def bounds_reached(self, design: Design) -> list[str]:
+        if "alpha" in design:
+            named = zip(("alpha", "beta"), self.environment, strict=True)
+            return [f"{k} = {b:g}" for k, v in named for b in (v.low, v.high) if b in design[k]]
+        rates = self.schedule(design).rates
+        return [
+            f"rate {b:g}" for b in (self.rates.low, self.rates.high) if 0 < b < 1 and b in rates
+        ]
+
+    def check(self, model: Model) -> None:
+        if isinstance(model.form, Learner):
+            theta = model.prior.draw(32, np.random.default_rng(0))
+            for arms in self.arm_options:
+                trials = self.budget or self.trials
+                learners.check_learner(model.name, model.form, theta, arms, trials)
+            return
+        for name in model.form.parameters:
+            low, high = model.prior.support(name)
+            if low < 0 or high > 1:
+                raise TellapartError(
+                    f"model {model.name!r}: {name} is a probability, but its prior "
+                    f"{model.prior.describe()[name]} reaches outside 0 to 1"
+                )
+
+    def simulate(
+        self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
+    ) -> Histories:
+        uniforms = rng.random((2, count, design.total_trials), np.float32)
+        if isinstance(model.form, Learner):
+            return learners.simulate(model.name, model.form, theta, self.schedule(design), uniforms)
+        assert isinstance(model.form, Rule)
+        return rules.simulate(model.form, theta, self.schedule(design), uniforms)
+
+    def joined(self, parts: Sequence[Histories]) -> Histories:
+        return Histories.joined(parts)
+
+    def batches(self, dataset: Dataset) -> Iterator[tuple[Array, Design, Histories]]:
+        columns, people = dataset.columns, np.arange(len(dataset.participants))
+        starts = np.flatnonzero(np.diff(columns["problem"], prepend=-1, append=-1))
+        row_starts = np.searchsorted(
+            columns["participant"][starts[:-1]], np.arange(len(people) + 1)
+        )
+        choices, rewards = columns["choice"].astype(np.int8), columns["reward"].astype(np.int8)
+        typical = np.array([len(choices) // len(people)])
+        histories = Histories(dataset.arms, choices, rewards, starts, row_starts)
+        yield people, with_rates(np.full(dataset.arms, 0.5), typical), histories
+
+    def likelihoods(
+        self, models: Sequence[Model], data: Histories | rules.Tallies
+    ) -> list[Likelihood]:
+        tallies = data
+        greedy = [model.form.greedy for model in models if isinstance(model.form, Rule)]
+        if greedy and isinstance(data, Histories):
+            tallies = rules.Tallies.of(data, any(greedy))
+
+        def likelihood(model: Model) -> Likelihood:
+            if isinstance(model.form, Rule) and isinstance(tallies, rules.Tallies):
+                return rules.RuleLikelihood(model.form, tallies)
+            assert isinstance(model.form, Learner)
+            assert isinstance(data, Histories)
+            return learners.LearnerLikelihood(model.name, model.form, data)
+
+        return [likelihood(model) for model in models]
+
+    def ruler(self, model: Model, designs: Sequence[Design]) -> Ruler | None:
+        if isinstance(model.form, Rule):
+            return partial(rules.ruler, model.form, max(design.total_trials for design in designs))
+        return None
+
+    def costs(self, model: Model, design: Design) -> Costs:
+        trials = design.total_trials
+        if isinstance(model.form, Rule):
+            return Costs(20 * trials + 300, 1.5, 100)
+        node = 0.6 * trials * self.schedule(design).rates.shape[1] + 8
+        return Costs(100 * trials, node, node + 100)
+
+    def enumerate(
+        self, analysis: Analysis, design: Design, level: int, effort: float, negligible: float
+    ) -> Outcomes | None:
+        found = enumerate_outcomes(analysis.models, self.schedule(design), effort)
+        return _table(analysis, found, design, level) if found else None
+
+    def polynomial(
+        self, analysis: Analysis, design: Design, level: int, terms: Callable[[Outcomes], Array]
+    ) -> Polynomial | None:
+        shared = self.vary == "shared" or (self.vary == "problem" and self.problems == 1)
+        if not shared or self.budget or len(self.arm_options) > 1:
+            return None
+        found = enumerate_outcomes(analysis.models, self.schedule(design), 1.0, open_rates=True)
+        if found is None:
+            return None
+        return Polynomial(found.totals, terms(_table(analysis, found, design, level)))
+
+    def _expanded(self, columns: Mapping[str, Array]) -> dict[str, Array]:
+        """Turn the short forms `rates` and `environment` into columns."""
+        columns = dict(columns)
+        if (rates := columns.pop("rates", None)) is not None:
+            self._check_arms(np.atleast_1d(rates).shape[-1])
+            columns |= zip(rate_names(rates.shape[-1]), rates.T, strict=True)
+        if (environment := columns.pop("environment", None)) is not None:
+            if environment.shape[-1:] != (2,):
+                raise TellapartError("an environment is two numbers, as in environment=2,2")
+            columns |= zip(("alpha", "beta"), environment.T, strict=True)
+        if len({v.shape for v in columns.values() if v.ndim}) > 1 or any(
+            v.ndim > 1 for v in columns.values()
+        ):
+            raise TellapartError("each column needs one number, or one for each problem")
+        return columns
+
+    def _check_arms(self, arms: float) -> None:
+        if arms not in self.arm_options:
+            allowed = " or ".join(map(str, self.arm_options))
+            raise TellapartError(f"it is for {arms:g} arms, but the study's task has {allowed}")
+
+    def _checked_rates(self, columns: Mapping[str, Array]) -> Array:
+        names = rate_names(len(columns))
+        for name in columns:
+            if name not in names:
+                known = [*rate_names(max(self.arm_options)), "rates", "environment", "trials"]
+                raise TellapartError(unknown("column", name, [k for k in known if k != name]))
+            if (wrong := (columns[name] < 0) | (columns[name] > 1)).any():
+                row = wrong.argmax()
+                raise TellapartError(
+                    f"row {row + 1}: {name} must be from 0 to 1, not {columns[name][row]:g}"
+                )
+        self._check_arms(len(names))
+        return np.column_stack([columns[name] for name in names])
+
+    def _checked_environment(self, columns: Mapping[str, Array]) -> dict[str, Array]:
+        for name in columns:
+            if name not in ("alpha", "beta", "arms"):
+                raise TellapartError(unknown("column", name, ["alpha", "beta", "arms", "trials"]))
+        for name in ("alpha", "beta"):
+            if name not in columns or (columns[name] <= 0).any():
+                raise TellapartError(f"an environment needs {name} above 0 in every row")
+        arms = np.unique(columns.get("arms", self.arm_options))
+        if len(arms) > 1:
+            raise TellapartError("give one number of arms, as in 'environment=2,2;arms=3'")
+        self._check_arms(arms[0])
+        return {name: columns[name] for name in ("alpha", "beta", "arms") if name in columns}
+
+
+def _table(analysis: Analysis, found: Enumeration, design: Design, level: int) -> Outcomes:
+    table = analysis.outcomes(found.data, design, level)
+    with np.errstate(divide="ignore"):
+        table.log_multiplicity = np.log(found.weights)
+    return table

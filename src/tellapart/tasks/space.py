@@ -1,0 +1,53 @@
+"""The designs among which a search chooses, as points x of a unit cube."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+
+
+class Space(ABC):
+    labels: list[str]
+    """What each coordinate sets."""
+    units: Array
+    """[units, width]: the coordinates of each point or kind of problem. Units can swap places."""
+    unordered: Array
+    """Coordinates whose order makes no difference to a design's value, if there are any."""
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @abstractmethod
+    def decode(self, x: Array) -> Design | None:
+        """The design at x, or None where the user's constraints rule it out."""
+
+    @abstractmethod
+    def values(self, x: Array) -> Array:
+        """The coordinates of points [..., size] in the user's own units."""
+
+    @abstractmethod
+    def natural_starts(self) -> list[Array]:
+        """Points that a search should try whatever else it does. The first is the plainest."""
+
+    @abstractmethod
+    def tidy(self, design: Design) -> Design:
+        """An equivalent design, in the order in which a person would write it."""
+
+    def richer(self, x: Array) -> "tuple[Space, Array] | None":
+        """The next larger space that the study allows, and the place of x in it."""
+        return None
+
+    def chain(self) -> list["Space"]:
+        """This space, and every richer one."""
+        step = self.richer(np.full(self.size, 0.5))
+        return [self, *(step[0].chain() if step else [])]
+
+    def richest(self) -> "Space":
+        return self.chain()[-1]
+
+    def drawn_from(self, designs: list[Design], rng: np.random.Generator) -> Design | None:
+        """A session whose problems are drawn from these designs, where the task has problems."""
+        return None

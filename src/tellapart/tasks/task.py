@@ -1,0 +1,123 @@
+"""What every kind of task provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.dataset import Dataset
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.nodes import Ruler
+from tellapart.models.model import Model
+from tellapart.tasks.space import Space
+
+if TYPE_CHECKING:
+    from tellapart.tasks.outcomes import Analysis, Outcomes
+
+Data = Any
+"""A batch of data sets, in whatever form suits the task."""
+
+
+class Costs(NamedTuple):
+    """Rough nanoseconds for one data set. Searches are sized by these, never by the clock."""
+
+    simulation: float
+    shared_node: float
+    own_node: float
+
+
+class Task(ABC):
+    kind: ClassVar[str]
+    columns: ClassVar[frozenset[str]]
+    """The outcome table's columns that this task can fill."""
+    budget: int | None
+
+    @abstractmethod
+    def design(self, columns: Mapping[str, Array]) -> Design:
+        """Check a user's design, and fill in what it leaves to the study."""
+
+    @abstractmethod
+    def spaces(self, models: Sequence[Model]) -> list[Space]:
+        """The alternative families of designs, each in its simplest form."""
+
+    @abstractmethod
+    def baselines(self, like: Design) -> dict[str, Design]:
+        """Conventional designs of the same size."""
+
+    @abstractmethod
+    def bounds_reached(self, design: Design) -> list[str]:
+        """The user's bounds on which this design sits, in words."""
+
+    @abstractmethod
+    def check(self, model: Model) -> None:
+        """Try a model on draws from its prior, and raise if it misbehaves."""
+
+    @abstractmethod
+    def simulate(
+        self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
+    ) -> Data:
+        """A data set for each draw. Like generators give like data on like designs."""
+
+    @abstractmethod
+    def joined(self, parts: Sequence[Data]) -> Data:
+        """Batches simulated from one design, as one."""
+
+    @abstractmethod
+    def batches(self, dataset: Dataset) -> Iterator[tuple[Array, Design, Data]]:
+        """Real data in batches: participants' numbers, a design like theirs, and their data."""
+
+    @abstractmethod
+    def likelihoods(self, models: Sequence[Model], data: Data) -> list[Likelihood]: ...
+
+    @abstractmethod
+    def ruler(self, model: Model, designs: Sequence[Design]) -> Ruler | None:
+        """How fast the model's predictions for such designs change with its parameters."""
+
+    @abstractmethod
+    def costs(self, model: Model, design: Design) -> Costs: ...
+
+    @abstractmethod
+    def enumerate(
+        self, analysis: "Analysis", design: Design, level: int, effort: float, negligible: float
+    ) -> "Outcomes | None":
+        """Every outcome, or None if that takes much over `effort` seconds.
+
+        Outcomes less probable than `negligible` under every model may be left out.
+        """
+
+    def polynomial(
+        self, analysis: "Analysis", design: Design, level: int, terms: Callable[["Outcomes"], Array]
+    ) -> Callable[[Design], float] | None:
+        """The sum of `terms` over all outcomes, in closed form for every design of the study."""
+        return None
+
+    def squared_error(self, model: Model, data: Data) -> Likelihood:
+        """Minus the squared error, for tasks with that column."""
+        raise NotImplementedError
+
+    def expected(self, model: Model, design: Design, theta: Parameters) -> Data:
+        """Each draw's data as they would be with no noise, for tasks with a squared error."""
+        raise NotImplementedError
+
+
+def whole_trials(values: Array, most: int) -> Array:
+    """Check a design's column of trials."""
+    wrong = (values % 1 != 0) | (values < 1) | (values > most)
+    if wrong.any():
+        raise TellapartError(
+            f"row {wrong.argmax() + 1}: trials must be a whole number from 1 to {most:,}, "
+            f"not {values[wrong][0]:g}"
+        )
+    return values.astype(np.int64)
+
+
+def apportion(total: int, weights: Array) -> Array:
+    """Whole numbers that sum to the total, as nearly in proportion to the weights as can be."""
+    ideal = total * weights / weights.sum()
+    counts = np.floor(ideal).astype(np.int64)
+    counts[np.argsort(counts - ideal, kind="stable")[: total - counts.sum()]] += 1
+    return counts

@@ -1,0 +1,103 @@
+"""Calling a user's function, and refusing what it must not return."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.errors import TellapartError
+from tellapart.models.curve import Curve
+from tellapart.models.model import Model, show_values
+from tellapart.tasks.trials.responses import Normal, Prediction, Response
+
+_ROUNDING = 1e-12
+
+
+def predict(
+    model: Model, response: Response, points: Mapping[str, Array], theta: Parameters
+) -> Prediction:
+    """[points, ...] for parameters of any one shape."""
+    assert isinstance(model.form, Curve)
+    shape = np.shape(next(iter(theta.values()), np.empty(1)))
+    column = (-1, *[1] * len(shape))
+    arguments = {name: _own_copy(values.reshape(column)) for name, values in points.items()}
+    arguments |= {name: _own_copy(values) for name, values in theta.items()}
+    full = (len(next(iter(points.values()))), *shape)
+    result = _call(model, model.form, arguments, full)
+
+    def checked(values: Any, low: float, high: float, expects: str) -> Array:
+        array = _shaped(model, values, arguments, full)
+        lowest, highest = array.min(), array.max()
+        if lowest >= low and highest <= high:
+            return array
+        wrong = ~((array >= low - _ROUNDING * (low == 0)) & (array <= high + _ROUNDING))
+        if wrong.any():
+            raise TellapartError(
+                f"model {model.name!r} returned {array[wrong][0]:.6g} at "
+                f"{_inputs(arguments, full, wrong.argmax())}; it must be {expects}. "
+                "Mend the function, or narrow the priors or the design's range"
+            )
+        return array.clip(low, high)
+
+    if not isinstance(response, Normal):
+        return Prediction(checked(result, *response.limits, response.expects))
+    mean, sd = result if isinstance(result, tuple) and len(result) == 2 else (result, response.sd)
+    if sd is None:
+        raise TellapartError(f"model {model.name!r} must return (mean, sd), as [task] gives no sd")
+    mean = checked(mean, *response.limits, response.expects)
+    return Prediction(mean, checked(sd, 1e-100, 1e100, "an sd above 0"))
+
+
+def check_curve(model: Model, response: Response, points: Mapping[str, Array]) -> None:
+    """Raise unless the function is valid on draws from its prior, and treats each on its own."""
+    theta = model.prior.draw(400, np.random.default_rng(0))
+    together = predict(model, response, points, theta).mean
+    for point, draw in ((0, 0), (-1, -1), (len(together) // 2, 0)):
+        one_point = {name: values[[point]] for name, values in points.items()}
+        one_draw = {name: values[[draw]] for name, values in theta.items()}
+        alone = predict(model, response, one_point, one_draw).mean.item()
+        if not np.isclose(alone, together[point, draw], rtol=1e-6, atol=1e-12):
+            inputs = show_values({k: v.item() for k, v in (one_point | one_draw).items()})
+            raise TellapartError(
+                f"model {model.name!r} returned {alone:.6g} at {inputs}, but "
+                f"{together[point, draw]:.6g} for the same values within arrays. It must work "
+                "element by element and keep its arguments' shape: no sums, indexing or randomness"
+            )
+
+
+def _call(model: Model, curve: Curve, arguments: Mapping[str, Array], full: tuple[int, ...]) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return curve.function(**{k: arguments[k] for k in curve.variables + curve.parameters})
+    except Exception as error:
+        raise TellapartError(
+            f"model {model.name!r} raised {type(error).__name__}: {error}. Its arguments were "
+            f"NumPy arrays, starting {_inputs(arguments, full, 0)}; use np.exp, np.where and the "
+            "like, not math or if"
+        ) from error
+
+
+def _shaped(
+    model: Model, values: Any, arguments: Mapping[str, Array], full: tuple[int, ...]
+) -> Array:
+    try:
+        if values is not None and not np.iscomplexobj(values):
+            return np.broadcast_to(np.asarray(values, dtype=float), full)
+    except (TypeError, ValueError):
+        pass
+    numeric = isinstance(values, np.ndarray) and not np.iscomplexobj(values)
+    what = f"shape {values.shape}" if numeric else f"{type(values).__name__} {values!r:.40}"
+    raise TellapartError(
+        f"model {model.name!r} returned {what}, but its arguments call for real numbers of shape "
+        f"{full}. They started {_inputs(arguments, full, 0)}"
+    )
+
+
+def _inputs(arguments: Mapping[str, Array], full: tuple[int, ...], index: Any) -> str:
+    return show_values({k: np.broadcast_to(v, full).flat[index] for k, v in arguments.items()})
+
+
+def _own_copy(values: Array) -> Array:
+    """Nodes are reused, so `lag += 1` in a user's function must not change them."""
+    return values.copy()

@@ -1,0 +1,16 @@
+"""Counts drawn by inversion, so that nearby designs get nearly the same data from one seed."""
+
+from numba import float64, vectorize
+
+
+@vectorize([float64(float64, float64, float64, float64, float64)], cache=True)
+def count_quantiles(uniform: float, count: float, chance: float, a: float, b: float) -> float:
+    """Walk up from a count with this chance, by Panjer's recursion: p(k) = (a + b/k) p(k - 1)."""
+    uniform -= chance
+    while uniform > 0:
+        chance *= a + b / (count + 1)
+        if chance < 1e-18:
+            break
+        count += 1
+        uniform -= chance
+    return count

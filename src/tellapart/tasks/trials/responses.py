@@ -1,0 +1,184 @@
+"""How responses scatter about a model's mean: binomial, Poisson or normal."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, xlog1py, xlogy
+
+from tellapart.core.arrays import Array
+from tellapart.inference.linear import floored_log
+
+
+class Prediction(NamedTuple):
+    """[points, ...]"""
+
+    mean: Array
+    sd: Array | None = None
+
+
+@dataclass(frozen=True)
+class Responses:
+    """A batch of data sets from the same points."""
+
+    points: Mapping[str, Array]
+    trials: Array
+    """[data sets or 1, points]"""
+    totals: Array
+    """[data sets, points]"""
+    squares: Array | None = None
+    """Sums of squared responses, where they are normal."""
+    constant: Array | float = 0.0
+    """The part of each data set's log likelihood that no model affects."""
+
+    def __len__(self) -> int:
+        return len(self.totals)
+
+    def merged(self) -> "Responses":
+        """With each distinct point once."""
+        table = np.column_stack(list(self.points.values()))
+        if len(np.unique(table[:, 0])) == len(table):
+            return self
+        distinct, place = np.unique(table, axis=0, return_inverse=True)
+        gather = place.reshape(-1, 1) == np.arange(len(distinct))
+        return replace(
+            self,
+            points=dict(zip(self.points, distinct.T, strict=True)),
+            trials=self.trials @ gather,
+            totals=self.totals @ gather,
+            squares=None if self.squares is None else self.squares @ gather,
+        )
+
+
+class Response(ABC):
+    """An exponential family: the log likelihood is statistics @ terms."""
+
+    name: ClassVar[str]
+    limits: ClassVar[tuple[float, float]]
+    expects: ClassVar[str]
+
+    @abstractmethod
+    def statistics(self, data: Responses) -> Array:
+        """[data sets, F]"""
+
+    @abstractmethod
+    def terms(self, prediction: Prediction) -> Array:
+        """[F, ...]"""
+
+    @abstractmethod
+    def moves(self, prediction: Prediction) -> Array:
+        """Distances between neighbours on the last axis, in standard errors of one trial."""
+
+    @abstractmethod
+    def draw(
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array | None]:
+        """Totals and sums of squares, [points, data sets], for trials [points, 1]."""
+
+    def constant(self, totals: Array, trials: Array) -> Array:
+        """Each row's part of the log likelihood that no model affects."""
+        return np.zeros(len(totals))
+
+
+class Binomial(Response):
+    """The likelihood is that of the trials in order, so counts and single trials agree."""
+
+    name, limits, expects = "binomial", (0.0, 1.0), "a probability from 0 to 1"
+
+    def statistics(self, data: Responses) -> Array:
+        return np.hstack([data.totals, data.trials - data.totals])
+
+    def terms(self, prediction: Prediction) -> Array:
+        return floored_log(np.concatenate([prediction.mean, 1 - prediction.mean]))
+
+    def moves(self, prediction: Prediction) -> Array:
+        p = prediction.mean
+        return 2 * np.diff(np.arctan2(np.sqrt(p), np.sqrt(1 - p)))
+
+    def draw(
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+    ) -> tuple[Array, None]:
+        from tellapart.tasks.trials.quantiles import count_quantiles
+
+        flipped = prediction.mean > 0.5
+        p, uniforms = np.minimum(prediction.mean, 1 - prediction.mean), rng.random(flipped.shape)
+        first, odds = _first_count(trials * p), p / (1 - p)
+        log_first = xlogy(first, p) + xlog1py(trials - first, -p)
+        if first.any():
+            log_first += gammaln(trials + 1) - gammaln(first + 1) - gammaln(trials - first + 1)
+        uniforms = np.where(flipped, 1 - uniforms, uniforms)
+        rarer = count_quantiles(uniforms, first, np.exp(log_first), -odds, (trials + 1) * odds)
+        return np.where(flipped, trials - rarer, rarer), None
+
+
+class Poisson(Response):
+    name, limits, expects = "poisson", (0.0, 1e12), "a mean count from 0 to 1e12"
+
+    def statistics(self, data: Responses) -> Array:
+        return np.hstack(np.broadcast_arrays(data.totals, data.trials))
+
+    def terms(self, prediction: Prediction) -> Array:
+        return np.concatenate([floored_log(prediction.mean), -prediction.mean])
+
+    def moves(self, prediction: Prediction) -> Array:
+        return 2 * np.diff(np.sqrt(prediction.mean))
+
+    def draw(
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+    ) -> tuple[Array, None]:
+        from tellapart.tasks.trials.quantiles import count_quantiles
+
+        mean = trials * prediction.mean
+        # Inversion takes time in proportion to the sd, so the largest counts are drawn afresh.
+        large, small = mean > 1e4, np.where(mean > 1e4, 0, mean)
+        first = _first_count(small)
+        chance = np.exp(xlogy(first, small) - small - gammaln(first + 1))
+        totals = count_quantiles(rng.random(mean.shape), first, chance, 0 * small, small)
+        totals[large] = rng.poisson(mean[large])
+        return totals, None
+
+    def constant(self, totals: Array, trials: Array) -> Array:
+        return xlogy(totals, trials) - gammaln(totals + 1)
+
+
+@dataclass(frozen=True)
+class Normal(Response):
+    name, limits, expects = "normal", (-1e100, 1e100), "a finite mean"
+
+    sd: float | None
+    """None if every model gives its own."""
+
+    def statistics(self, data: Responses) -> Array:
+        assert data.squares is not None
+        return np.hstack(np.broadcast_arrays(data.squares, data.totals, data.trials))
+
+    def terms(self, prediction: Prediction) -> Array:
+        mean, sd = prediction
+        assert sd is not None
+        precision = sd**-2.0
+        rest = -0.5 * precision * mean**2 - np.log(sd * math.sqrt(2 * math.pi))
+        return np.concatenate([-0.5 * precision, precision * mean, rest])
+
+    def moves(self, prediction: Prediction) -> Array:
+        mean, sd = prediction
+        assert sd is not None
+        of_mean = np.diff(mean) / np.sqrt(sd[..., 1:] * sd[..., :-1])
+        of_sd = math.sqrt(2) * np.diff(np.log(sd))
+        return np.concatenate([of_mean, of_sd]) if of_sd.any() else of_mean
+
+    def draw(
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        mean, sd = prediction
+        assert sd is not None
+        totals = trials * mean + sd * np.sqrt(trials) * rng.standard_normal(mean.shape)
+        scatter = 2 * rng.standard_gamma((trials - 1) / 2, mean.shape)
+        return totals, totals**2 / trials + sd**2 * scatter
+
+
+def _first_count(mean: Array) -> Array:
+    """A count below which there is no probability worth the name."""
+    return np.floor(np.maximum(mean - 8 * np.sqrt(mean), 0))

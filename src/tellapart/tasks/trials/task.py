@@ -1,0 +1,222 @@
+"""The task of independent trials."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.dataset import Dataset
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.core.inequalities import Constraint
+from tellapart.core.randomness import even_points
+from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.linear import LinearLikelihood
+from tellapart.inference.nodes import Ruler
+from tellapart.models.model import Model
+from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.space import Space
+from tellapart.tasks.task import Costs, Task, apportion, whole_trials
+from tellapart.tasks.trials.enumeration import enumerate_counts
+from tellapart.tasks.trials.predictions import check_curve, predict
+from tellapart.tasks.trials.responses import Binomial, Normal, Prediction, Response, Responses
+from tellapart.tasks.trials.space import TrialsSpace, search_scale
+from tellapart.tasks.variable import Variable
+
+MOST_POINTS = 500
+MOST_TRIALS = 1_000_000
+"""At one point."""
+
+Points = Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials(Task):
+    kind = "trials"
+    columns = frozenset({"log_evidence", "gain", "best_fit", "complexity", "squared_error"})
+
+    response: Response
+    points: int
+    trials: int
+    budget: int | None
+    """Trials for the search to divide, in place of `points` and `trials`."""
+    ranges: Mapping[str, Variable]
+    constraint: Constraint | None = None
+    """What each point must meet."""
+    rule: Callable[[Mapping[str, Array]], bool] | None = None
+    """The user's own test of a whole design. It takes each variable's values."""
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self.ranges)
+
+    def points_of(self, design: Design) -> dict[str, Array]:
+        return {name: design[name] for name in self.ranges}
+
+    def predict(self, model: Model, points: Points, theta: Parameters) -> Prediction:
+        return predict(model, self.response, points, theta)
+
+    def allows_each(self, points: Points) -> Array:
+        """Which points meet the constraint."""
+        size = len(points[self.variables[0]])
+        return np.broadcast_to(self.constraint.holds(points) if self.constraint else True, size)
+
+    def allows(self, points: Points) -> bool:
+        """Whether a design of these points meets the constraint and the user's rule."""
+        if not self.allows_each(points).all():
+            return False
+        return self.rule is None or self.rule(points)
+
+    def merged(self, design: Design) -> Design:
+        """The same design with each distinct point once, in order."""
+        table = np.column_stack([design[name] for name in self.ranges])
+        distinct, place = np.unique(table, axis=0, return_inverse=True)
+        trials = np.bincount(place.ravel(), design["trials"])
+        return Design(dict(zip(self.ranges, distinct.T, strict=True)) | {"trials": trials})
+
+    def design(self, columns: Mapping[str, Array]) -> Design:
+        for name in columns:
+            if name not in (*self.ranges, "trials"):
+                raise TellapartError(unknown("design variable", name, [*self.ranges, "trials"]))
+        for name in self.ranges:
+            if name not in columns:
+                raise TellapartError(f"it has no values for {name!r}")
+        rows = max(map(np.size, columns.values()))
+        if any(v.ndim > 1 or v.size not in (1, rows) for v in columns.values()):
+            raise TellapartError("each column needs one number, or one for each point")
+        if rows > MOST_POINTS:
+            raise TellapartError(f"{rows:,} points is over the limit of {MOST_POINTS}")
+        trials = np.broadcast_to(columns.get("trials", self._even_trials(rows)), rows)
+        points = {name: np.broadcast_to(columns[name], rows).copy() for name in self.ranges}
+        return Design(points | {"trials": whole_trials(trials, MOST_TRIALS)})
+
+    def spaces(self, models: Sequence[Model]) -> list[Space]:
+        scales = {name: search_scale(self, models, name) for name in self.ranges}
+        # To expose a model with k parameters takes k + 1 points.
+        enough = 1 + max(len(model.prior.free) for model in models)
+        return [TrialsSpace(self, scales, min(enough, self.budget) if self.budget else self.points)]
+
+    def baselines(self, like: Design) -> dict[str, Design]:
+        u = np.linspace(0, 1, like.size) if like.size > 1 else np.array([0.5])
+        spacings: dict[str, Callable[[Variable], Array]] = {
+            "linear spacing": lambda v: v.low + u * (v.high - v.low),
+            "geometric spacing": lambda v: v.geometric(u),
+        }
+        found = {}
+        for label, spacing in spacings.items():
+            points = {k: v.nearest(_short(spacing(v), v)) for k, v in self.ranges.items()}
+            if (kept := self.allows_each(points)).any():
+                trials = apportion(like.total_trials, np.ones(kept.sum()))
+                found[label] = Design({k: v[kept] for k, v in points.items()} | {"trials": trials})
+        return found
+
+    def bounds_reached(self, design: Design) -> list[str]:
+        # A lower bound of 0 is nearly always nature's and not the user's.
+        return [
+            f"{name} = {bound:g}"
+            for name, v in self.ranges.items()
+            for bound in (v.low, v.high)
+            if bound in design[name] and v.low < v.high and not bound == v.low == 0
+        ]
+
+    def check(self, model: Model) -> None:
+        cube = even_points(64, len(self.ranges))
+        corners = np.vstack([np.round(cube[:16]), cube**4, cube])
+        points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), corners.T, strict=True)}
+        if (kept := self.allows_each(points)).any():
+            check_curve(model, self.response, {k: v[kept] for k, v in points.items()})
+
+    def simulate(
+        self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
+    ) -> Responses:
+        points, trials = self.points_of(design), design["trials"][:, None].astype(float)
+        prediction = self.predict(model, points, {"": np.empty(count), **theta})
+        totals, squares = self.response.draw(prediction, trials, rng)
+        return Responses(
+            points, trials.T, totals.T, None if squares is None else squares.T
+        ).merged()
+
+    def expected(self, model: Model, design: Design, theta: Parameters) -> Responses:
+        points, trials = self.points_of(design), design["trials"][None].astype(float)
+        return Responses(
+            points, trials, self.predict(model, points, theta).mean.T * trials
+        ).merged()
+
+    def joined(self, parts: Sequence[Responses]) -> Responses:
+        squares = [part.squares for part in parts if part.squares is not None]
+        totals = np.vstack([part.totals for part in parts])
+        return replace(parts[0], totals=totals, squares=np.vstack(squares) if squares else None)
+
+    def batches(self, dataset: Dataset) -> Iterator[tuple[Array, Design, Responses]]:
+        """People who had the same points share a batch."""
+        columns = dataset.columns
+        keys = np.column_stack([columns[name] for name in ("participant", *self.ranges)])
+        cells, cell = np.unique(keys, axis=0, return_inverse=True)
+        totals, trials = columns["response"].astype(float), columns["trials"].astype(float)
+        added = trials, totals, totals**2, self.response.constant(totals, trials)
+        sums = np.array([np.bincount(cell.ravel(), values) for values in added])
+        groups: dict[bytes, list[Array]] = {}
+        for own in np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells[:, 0])) + 1):
+            groups.setdefault(cells[own, 1:].tobytes(), []).append(own)
+        for rows in map(np.array, groups.values()):
+            points = dict(zip(self.ranges, cells[rows[0], 1:].T, strict=True))
+            trials, totals, squares, constant = sums[:, rows]
+            kept = squares if isinstance(self.response, Normal) else None
+            data = Responses(points, trials, totals, kept, constant.sum(axis=1))
+            design = Design(points | {"trials": trials.max(axis=0)})
+            yield cells[rows[:, 0], 0].astype(np.intp), design, data
+
+    def likelihoods(self, models: Sequence[Model], data: Responses) -> list[Likelihood]:
+        statistics = self.response.statistics(data)
+        # Single precision is twice as fast, and errs by about 1e-7 for each trial.
+        short = isinstance(self.response, Binomial) and data.trials.sum(axis=1).max() <= 5000
+        precision = np.float32 if short and len(data) > 100 else np.float64
+        terms = [partial(self._terms, model, data.points) for model in models]
+        return [LinearLikelihood(statistics, each, data.constant, precision) for each in terms]
+
+    def squared_error(self, model: Model, data: Responses) -> Likelihood:
+        def terms(theta: Parameters) -> Array:
+            mean = self.predict(model, data.points, theta).mean
+            return np.concatenate([2 * mean, -(mean**2)])
+
+        shares, means = np.broadcast_arrays(
+            data.trials / data.trials.sum(), data.totals / data.trials
+        )
+        statistics = np.hstack([shares * means, shares])
+        return LinearLikelihood(statistics, terms, -(shares * means**2).sum(axis=1))
+
+    def ruler(self, model: Model, designs: Sequence[Design]) -> Ruler:
+        pooled = self.merged(
+            Design({k: np.concatenate([d[k] for d in designs]) for k in designs[0]})
+        )
+        return partial(self._moves, model, self.points_of(pooled), pooled["trials"] / len(designs))
+
+    def costs(self, model: Model, design: Design) -> Costs:
+        return Costs(120 * design.size + 200, 0.9 + 0.03 * design.size, 30 * design.size + 80)
+
+    def enumerate(
+        self, analysis: Analysis, design: Design, level: int, effort: float, negligible: float
+    ) -> Outcomes | None:
+        if not isinstance(self.response, Binomial):
+            return None
+        return enumerate_counts(self, analysis, self.merged(design), level, effort, negligible)
+
+    def _terms(self, model: Model, points: Points, theta: Parameters) -> Array:
+        return self.response.terms(self.predict(model, points, theta))
+
+    def _moves(self, model: Model, points: Points, trials: Array, theta: Parameters) -> Array:
+        moves = self.response.moves(self.predict(model, points, theta))
+        return (moves.T * np.sqrt(np.resize(trials, len(moves)))).T
+
+    def _even_trials(self, rows: int) -> Array:
+        return apportion(self.budget, np.ones(rows)) if self.budget else np.full(rows, self.trials)
+
+
+def _short(values: Array, variable: Variable) -> Array:
+    """To the digits that a person would use."""
+    digits = 3 + math.floor(math.log10(max(1, abs(variable.high) / (np.ptp(values) or math.inf))))
+    short = np.array([float(f"{value:.{digits}g}") for value in values])
+    return np.where(np.isclose(values, variable.high, rtol=1e-9, atol=0), variable.high, short)

@@ -1,0 +1,68 @@
+"""A design variable: the values that it may take, and the scale on which it is searched."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    low: float
+    high: float
+    step: float | None = None
+    listed: Array | None = None
+    """The only values allowed, in order."""
+    gap: float = 0.0
+    """The least distance between two points."""
+    knots: Array = field(default_factory=lambda: np.empty(0))
+    """Values at even steps along the search's scale. Without them it is linear."""
+
+    def at(self, u: Array) -> Array:
+        """The allowed values at positions from 0 to 1, with no more digits than matter."""
+        if self.listed is not None:
+            return self.listed[np.minimum(u * len(self.listed), len(self.listed) - 1).astype(int)]
+        knots = self.knots if len(self.knots) else np.array([self.low, self.high])
+        position = u * (len(knots) - 1)
+        knot = np.minimum(position, len(knots) - 2).astype(int)
+        rise = knots[knot + 1] - knots[knot]
+        values = knots[knot] + (position - knot) * rise
+        if not self.step:
+            scale = 10 ** -np.floor(np.log10(np.maximum(rise * (len(knots) - 1), 1e-290) * 2e-3))
+            values = np.round(values * scale) / scale
+        return self.nearest(np.where(u <= 0, self.low, np.where(u >= 1, self.high, values)))
+
+    def nearest(self, values: Array) -> Array:
+        if self.listed is not None:
+            return self.listed[np.abs(values[..., None] - self.listed).argmin(axis=-1)]
+        if self.step:
+            last = math.floor((self.high - self.low) / self.step + 1e-9)
+            steps = np.clip(np.round((values - self.low) / self.step), 0, last)
+            values = _without_float_dust(self.low + self.step * steps, self.step)
+        return np.clip(values, self.low, self.high)
+
+    def spaced(self, values: Array) -> Array | None:
+        """The same points pushed apart to keep the gap, or None if they cannot be."""
+        if not self.gap:
+            return values
+        gap = math.ceil(self.gap / self.step - 1e-9) * self.step if self.step else self.gap
+        order, room = np.argsort(values), gap * np.arange(len(values))
+        slack = np.maximum.accumulate(values[order] - room)
+        top = self.nearest(np.array(self.high)) - room[-1]
+        moved = self.nearest(_without_float_dust(np.minimum(slack, top) + room, gap))
+        return moved[np.argsort(order)] if (np.diff(moved) > self.gap * (1 - 1e-9)).all() else None
+
+    def geometric(self, u: Array) -> Array:
+        """Geometric spacing. A range that does not lie above 0 is first shifted so that it does."""
+        shift = 0.0 if self.low > 0 else min(1.0, (self.high - self.low) / 100 or 1.0) - self.low
+        low, high = self.low + shift, self.high + shift
+        return np.clip(low * (high / low) ** u - shift, self.low, self.high)
+
+    def on_log_scale(self) -> "Variable":
+        return replace(self, knots=self.geometric(np.linspace(0, 1, 257)))
+
+
+def _without_float_dust(values: Array, unit: float) -> Array:
+    return np.round(values, 10 - math.floor(math.log10(unit)))
