@@ -8,8 +8,9 @@ def count_quantiles(uniform: float, count: float, chance: float, a: float, b: fl
     """Walk up from a count with this chance, by Panjer's recursion: p(k) = (a + b/k) p(k - 1)."""
     uniform -= chance
     while uniform > 0:
-        chance *= a + b / (count + 1)
-        if chance < 1e-18:
+        ratio = a + b / (count + 1)
+        chance *= ratio
+        if ratio < 1 and chance < 1e-18:
             break
         count += 1
         uniform -= chance
