@@ -26,13 +26,13 @@ Parameters [..., n] give [F, ..., n - 1].
 _EDGES = np.linspace(-6, 6, 41)
 _CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _MEANS = np.append(0.0, _CENTRES)
-_SDS = np.append(math.sqrt(3), np.full(len(_CENTRES), 0.35))
-_FINE = np.linspace(-9, 9, 361)
+_SDS = np.append(2.4, np.full(len(_CENTRES), 0.6))
+_FINE = np.linspace(-12, 12, 241)
 _FINE_CDFS = ndtr((_FINE[:, None] - _MEANS) / _SDS)
 
-_PRIOR_NODES = 7
+_PRIOR_NODES = 5
 """Nodes along an axis at level 0 that follow the prior alone."""
-_SPACING = 3.0
+_SPACING = 4.2
 """Standard errors between further nodes at level 0."""
 _GROWTH = 1.4
 _MOST_GRID_AXES = 3
@@ -71,7 +71,7 @@ class Layout:
 
     def size(self, level: int) -> int:
         """How many nodes this level asks for."""
-        return math.prod(self._counts(level)) if self._is_grid else 512 << level
+        return math.prod(self._counts(level)) if self._is_grid else 256 << level
 
     def is_complete(self, level: int) -> bool:
         """Whether the level holds every value that the parameters can take."""
@@ -141,4 +141,4 @@ def _arc_lengths(prior: Prior, ruler: Ruler, follow_prior: bool) -> Array:
     moves = np.sqrt((ruler(theta) ** 2).sum(axis=0))
     moves = np.where(np.isfinite(tilt[..., 1:] + tilt[..., :-1]), np.minimum(moves, 1e4), 0)
     lengths = (moves**4).mean(axis=1) ** 0.25
-    return lengths * np.exp(-(_CENTRES**2) / 12) if follow_prior else lengths
+    return lengths * np.exp(-(_CENTRES**2) / 16) if follow_prior else lengths

@@ -52,19 +52,20 @@ def score(
 def exact_score(
     scorer: Scorer, design: Design, tolerance: float, effort: float, negligible: float
 ) -> Score | None:
-    """The error is the change that the last refinement of the nodes made."""
-    closed_form, found, last = scorer.analysis.is_closed_form(design), None, math.nan
-    closed_form &= "best_fit" not in scorer.utility.needs
-    for level in range(_FINEST):
+    """Refine the nodes until the value settles. The last changes give its error."""
+    closed_form = _needs_no_nodes(scorer, design)
+    found, last, change = None, math.nan, 0.0
+    for level in range(1, _FINEST):
         if (result := scorer.exact(design, level, effort, negligible)) is None:
             break
         value, left_out = result
-        error = 0.0 if closed_form or value == last else abs(value - last) + 10 * abs(left_out)
-        last = value
-        if not math.isnan(error):
-            found = Score(Estimate(value, error, "exact"), level, np.empty(0), error)
-            relative = abs(value) if scorer.utility.ceiling is None else 1.0
-            if error <= tolerance * min(1.0, relative) or error < 1e-6 * abs(value):
+        # One small change can be luck, so the change before it counts too.
+        before, change = change, 0.0 if closed_form or value == last else abs(value - last)
+        error, last = max(change, np.nan_to_num(before) / 4) + 10 * abs(left_out), value
+        if not math.isnan(change):
+            found = Score(Estimate(value, float(error), "exact"), level, np.empty(0), error)
+            scale = 1.0 if scorer.utility.ceiling else min(1.0, abs(value))
+            if error <= max(tolerance * scale, 1e-6 * abs(value)):
                 break
     return found
 
@@ -108,7 +109,7 @@ def settle_level(
 
     Returns that level, the move, and the error that is left once the move is added.
     """
-    if scorer.analysis.is_closed_form(design) and "best_fit" not in scorer.utility.needs:
+    if _needs_no_nodes(scorer, design):
         return 0, 0.0, 0.0
     level, count = 0, 256
     coarse = draw(scorer, design, level, count, stream)
@@ -148,6 +149,10 @@ def _chunk(
     scorer: Scorer, design: Design, level: int, size: int, stream: Stream, number: int
 ) -> Array:
     return scorer.sample(design, level, size, (*stream, number))
+
+
+def _needs_no_nodes(scorer: Scorer, design: Design) -> bool:
+    return scorer.analysis.is_closed_form(design) and "best_fit" not in scorer.utility.needs
 
 
 def _affordable(scorer: Scorer, design: Design, level: int) -> int:

@@ -110,7 +110,7 @@ class Objective:
             for each, design in zip(scorers, probes, strict=True)
         ]
         if all(found) and not study.task.budget:
-            self.level = max(0, max(each.level for each in found if each) - 1)
+            self.level = max(each.level for each in found if each) - 1
             self._exact = partial(_enumerate, study, scorer, self.level, self.stream)
             return 4e-3
         if scorer.utility.heavy_tailed:
@@ -129,7 +129,7 @@ class Objective:
     def _use_polynomial(self, design: Design) -> bool:
         analysis = self.scorer.analysis
         if not analysis.lower_bound:
-            level = 0 if analysis.is_closed_form(design) else 2
+            level = 0 if analysis.is_closed_form(design) else 4
             self._exact = self.study.task.polynomial(analysis, design, level, self.scorer.terms)
         return self.is_exact
 
