@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import Stream, generator
 from tellapart.inference.fit import best_fit
 from tellapart.inference.importance import posterior_cloud, sampled_evidence
 from tellapart.inference.likelihood import Evidence, Likelihood
@@ -18,6 +19,7 @@ from tellapart.models.model import Model
 MOST_NODES = 60_000
 TOLERANCE = 0.005
 """For the log evidence of one real data set."""
+METHODS = "exact", "quadrature", "importance sampling"
 
 
 class Unidentified(TellapartError):
@@ -71,8 +73,30 @@ class Belief:
         self, likelihood: Likelihood, tolerance: float = TOLERANCE
     ) -> tuple[Array, Array]:
         """Each data set's log evidence and its error, refined one by one to the tolerance."""
+        return self.integrate(likelihood, tolerance, (0,))[:2]
+
+    def integrate(
+        self, likelihood: Likelihood, tolerance: float, stream: Stream
+    ) -> tuple[Array, Array, Array]:
+        """`careful_evidence`, and each data set's place in `METHODS`."""
+        method = np.zeros(len(likelihood), dtype=int)
         if (known := self._closed_form(likelihood)) is not None:
-            return known.log_evidence, np.zeros(len(likelihood))
+            return known.log_evidence, np.zeros(len(likelihood)), method
+        value, error, unsettled = self._refine(likelihood, tolerance)
+        if self.model.jeffreys and len(unsettled):
+            raise TellapartError(
+                f"model {self.model.name!r}: these data are too many to integrate over Jeffreys' "
+                "prior; remove `jeffreys = true` to compare under the stated priors"
+            )
+        method[(error > 0) | self.prior.continuous.any()] = 1
+        for row in unsettled:
+            rng = generator((*stream, row))
+            cloud = posterior_cloud(likelihood[np.array([row])], self.prior, tolerance, rng)
+            value[row], error[row], method[row] = cloud.log_evidence, cloud.error, 2
+        return value, np.where(np.isinf(value), 0, error), method
+
+    def _refine(self, likelihood: Likelihood, tolerance: float) -> tuple[Array, Array, Array]:
+        """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
         from tellapart.inference.sums import sum_over
 
         value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
@@ -86,15 +110,7 @@ class Belief:
             trusted = resolved > 2.0 ** self.prior.continuous.sum()
             settled = (error[rows] < tolerance) & trusted | self.layout.is_complete(level)
             rows, level = rows[~settled], level + 1
-        if self.model.jeffreys and len(rows):
-            raise TellapartError(
-                f"model {self.model.name!r}: these data are too many to integrate over Jeffreys' "
-                "prior; remove `jeffreys = true` to compare under the stated priors"
-            )
-        for row in rows:
-            cloud = posterior_cloud(likelihood[np.array([row])], self.prior, tolerance)
-            value[row], error[row] = cloud.log_evidence, cloud.error
-        return value, np.where(np.isinf(value), 0, error)
+        return value, error, rows
 
     def best_fit(self, likelihood: Likelihood, level: int, tolerance: float = 1e-3) -> Array:
         most = min(likelihood.most_nodes // 4, 300 << level)

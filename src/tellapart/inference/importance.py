@@ -114,14 +114,16 @@ def adapt(likelihood: Likelihood, prior: Prior, rng: np.random.Generator) -> Pro
     return Proposals(centre, root)
 
 
-def posterior_cloud(likelihood: Likelihood, prior: Prior, tolerance: float) -> Cloud:
+def posterior_cloud(
+    likelihood: Likelihood, prior: Prior, tolerance: float, rng: np.random.Generator | None = None
+) -> Cloud:
     """One data set's posterior, refined until its log evidence is within the tolerance.
 
     Several proposals find their own way from the prior, so that separate modes are found. More
     are then added where the weights are greatest, which follows curved ridges (Raftery and Bao's
     incremental mixture importance sampling).
     """
-    rng, axes = np.random.default_rng(0), len(prior.axes)
+    rng, axes = rng or np.random.default_rng(0), len(prior.axes)
     count, first = 256 * max(axes, 2), np.zeros(1, dtype=np.intp)
     fitted = adapt(likelihood[first.repeat(5)], prior, rng)
     new = _joined(fitted, Proposals(np.zeros((1, axes)), np.eye(axes)[None]))

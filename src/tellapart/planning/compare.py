@@ -1,0 +1,184 @@
+"""Compare the models on people's data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.randomness import Stream, seed_or_fresh
+from tellapart.core.workers import Jobs, spread, workers
+from tellapart.inference.belief import METHODS, TOLERANCE, Belief
+from tellapart.inference.frequencies import model_frequencies
+from tellapart.inference.likelihood import Likelihood
+from tellapart.planning.people import People, gather
+from tellapart.planning.results import record
+from tellapart.reading.cells import listing
+from tellapart.reading.data import read_data
+from tellapart.study import Study
+from tellapart.tasks.bandit.histories import Histories
+from tellapart.tasks.misfit import ALARM, Fit, check_fit, log_guessing
+from tellapart.tasks.outcomes import log_bayes_factor, log_posterior
+
+if TYPE_CHECKING:
+    from tellapart.reading.data import DataSource
+
+_CHUNK = 256
+"""Participants in one piece of work."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The evidence of a group who all follow one model, and of each member. Dicts are by model."""
+
+    log_evidence: dict[str, float]
+    log_evidence_se: dict[str, float]
+    """For the group, the sum of its members' numerical errors, which may all lean one way."""
+    method: dict[str, str]
+    """`exact`, `quadrature` or `importance sampling`: the last of these that anyone needed."""
+    posterior: dict[str, float]
+    """All 0 if the data rule out every model."""
+    log_bayes_factor: dict[str, float]
+    """Each model against its rivals, averaged by their prior probabilities."""
+    best: str | None
+    fit_p_value: float
+    no_model_fits: bool
+    participants: list[dict[str, Any]] = field(repr=False)
+    """A row for each, with `participant` and the keys above; in a bandit, `beats_guessing` too."""
+    frequencies: dict[str, Any] | None
+    """If people differ in model: `mean`, `sd`, `exceedance`, `protected_exceedance` by model, and
+    `omnibus_risk`. None without two participants and two models."""
+    summary: str
+    """What was read."""
+    notes: list[str]
+    seed: int
+    study: Study = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it."""
+        return record(self.study, **{f.name: getattr(self, f.name) for f in fields(self)[:-1]})
+
+
+def compare(
+    study: Study, data: DataSource, *, seed: int | None = None, jobs: Jobs = 1
+) -> Comparison:
+    """Weigh the models on a file, a folder or a DataFrame, each person with their own parameters."""
+    seed, dataset = seed_or_fresh(seed), read_data(study, data)
+    people = gather(study, dataset, "comparing models")
+    beliefs = _beliefs(study, people)
+    with workers(jobs):
+        value, error, method = _integrals(study, beliefs, people, seed)
+    fit = check_fit(study.task, beliefs, people.batches, people.likelihoods, value)
+    rows = _rows(study, value, error, method, fit.each)
+    if isinstance(histories := people.batches[0], Histories):
+        for row, beats in zip(
+            rows, value.max(axis=0) > log_guessing(histories) + 1e-6, strict=True
+        ):
+            row["beats_guessing"] = bool(beats)
+    order = np.argsort(people.numbers)
+    rows = [{"participant": k} | rows[i] for k, i in zip(dataset.participants, order, strict=True)]
+    totals = value.sum(axis=1), error.sum(axis=1), method.max(axis=1)
+    (group,) = _rows(study, *(total[:, None] for total in totals), np.array([fit.group]))
+    return Comparison(
+        **group,
+        participants=rows,
+        frequencies=_frequencies(study, value),
+        summary=dataset.summary,
+        notes=_notes(study, group, rows, fit),
+        seed=seed,
+        study=study,
+    )
+
+
+def _beliefs(study: Study, people: People) -> list[Belief]:
+    """A few people's designs are enough to lay out nodes, which are then refined."""
+    designs = people.designs[:: -(-len(people.designs) // 8)]
+    return [Belief(model, study.task.ruler(model, designs)) for model in study.models]
+
+
+def _integrals(study: Study, beliefs: list[Belief], people: People, seed: int) -> Array:
+    """The log evidence, its error and its method's number, each [models, participants]."""
+    pieces: list[tuple[Belief, Likelihood, Stream]] = []
+    size = len(people.numbers)
+    for belief, likelihood in zip(beliefs, people.likelihoods, strict=True):
+        if belief.model.jeffreys:  # This prior depends on each person's own design.
+            for design, batch in zip(people.designs, people.batches, strict=True):
+                own = Belief(belief.model, study.task.ruler(belief.model, [design]))
+                pieces.append((own, study.task.likelihoods([own.model], batch)[0], (seed,)))
+        else:
+            for top in range(0, size, _CHUNK):
+                rows = np.arange(top, min(top + _CHUNK, size))
+                pieces.append((belief, likelihood[rows], (seed, top)))
+    return np.hstack(spread(_integrate, pieces, "Comparing")).reshape(3, len(beliefs), size)
+
+
+def _integrate(piece: tuple[Belief, Likelihood, Stream]) -> Array:
+    belief, likelihood, stream = piece
+    return np.array(belief.integrate(likelihood, TOLERANCE, stream))
+
+
+def _rows(
+    study: Study, value: Array, error: Array, method: Array, p: Array
+) -> list[dict[str, Any]]:
+    chances, names = study.probabilities, np.array(study.names, dtype=object)
+    possible = np.isfinite(value[chances > 0]).any(axis=0)
+    posterior = np.exp(log_posterior(value, chances)) * possible
+    rivalled = [m for m in range(len(names)) if np.delete(chances, m).any()]
+    factors = np.array([log_bayes_factor(value, chances, m) for m in rivalled])
+
+    def by_model(table: Array, keys: Array = names) -> list[dict[str, Any]]:
+        return [dict(zip(keys, row, strict=True)) for row in table.T.tolist()]
+
+    columns = {
+        "log_evidence": by_model(value),
+        "log_evidence_se": by_model(np.where(np.isinf(value), 0, error)),
+        "method": by_model(np.array(METHODS)[method.astype(int)]),
+        "posterior": by_model(posterior),
+        "log_bayes_factor": by_model(factors.reshape(len(rivalled), len(p)), names[rivalled]),
+        "best": np.where(possible, names[posterior.argmax(axis=0)], np.array(None)).tolist(),
+        "fit_p_value": p.tolist(),
+        "no_model_fits": (p < ALARM).tolist(),
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _frequencies(study: Study, log_evidence: Array) -> dict[str, Any] | None:
+    table = log_evidence[study.probabilities > 0]
+    table = table[:, np.isfinite(table).any(axis=0)]
+    if min(table.shape) < 2:
+        return None
+    found, names = model_frequencies(table), [m.name for m in study.models if m.probability]
+    keys = "mean", "sd", "exceedance", "protected_exceedance"
+    tables = {key: dict(zip(names, getattr(found, key).tolist(), strict=True)) for key in keys}
+    return {**tables, "omnibus_risk": float(found.omnibus_risk)}
+
+
+def _notes(study: Study, group: dict[str, Any], rows: list[dict[str, Any]], fit: Fit) -> list[str]:
+    notes = []
+
+    def say(text: str, holds: list[bool]) -> None:
+        if ids := [row["participant"] for row, held in zip(rows, holds, strict=True) if held]:
+            notes.append(text.replace("{}", f"{len(ids)} of {len(rows)} participants", 1))
+            notes[-1] += f" ({listing(ids)})."
+
+    if group["best"] is None:
+        notes.append("The data rule out every model: none gives them any probability.")
+    elif fit.group < ALARM:
+        notes.append("No model fits the group's data, so the winner is only the least wrong.")
+    say("Every model is ruled out for {}, whom frequencies omit", [r["best"] is None for r in rows])
+    for name in study.names:
+        ruled_out = [row["log_evidence"][name] == -np.inf for row in rows]
+        say(f"The data of {{}} rule out {name}", ruled_out)
+    say("No model fits the data of {}", [row["no_model_fits"] for row in rows])
+    say("No model beats guessing for {}", [not row.get("beats_guessing", True) for row in rows])
+    rough = [max(row["log_evidence_se"].values()) > 4 * TOLERANCE for row in rows]
+    say(f"The error of a log evidence is above {4 * TOLERANCE} for {{}}", rough)
+    clear = {row["best"] for row in rows if max(row["posterior"].values()) > 0.99}
+    if len(clear) > 1:
+        notes.append(
+            "Participants clearly favour different models. The group's posterior assumes that all "
+            "follow the same one; the frequencies do not."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""Files that tellapart writes."""
