@@ -10,8 +10,9 @@ from tellapart.models.curve import Curve
 from tellapart.models.learner import Learner
 from tellapart.models.prior import Prior
 from tellapart.models.rule import Rule
+from tellapart.models.simulator import Simulation
 
-Form = Rule | Learner | Curve
+Form = Rule | Learner | Curve | Simulation
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,12 @@ class Model:
         if self.prior.constraint:
             texts["subject to"] = self.prior.constraint.text
         return texts
+
+    def require_likelihood(self, purpose: str) -> None:
+        if not self.has_likelihood:
+            raise TellapartError(
+                f"{purpose} needs a likelihood, but model {self.name!r} can only be simulated"
+            )
 
     def require_ranges(self, purpose: str) -> None:
         """Raise unless every free parameter is continuous within finite bounds."""

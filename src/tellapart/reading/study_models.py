@@ -17,6 +17,7 @@ from tellapart.models.learner import Learner
 from tellapart.models.model import Form, Model
 from tellapart.models.prior import Prior
 from tellapart.models.rule import Rule
+from tellapart.models.simulator import Simulation, Simulator
 from tellapart.reading.code import load_object
 from tellapart.reading.schema import ModelTable, checked
 from tellapart.tasks.task import Task
@@ -39,6 +40,9 @@ def make_models(given: Mapping[str, Any], task: Task, folder: Path) -> tuple[Mod
         with within(f"[models.{name}]"):
             models.append(_model(name, table, probability, task, folder))
         task.check(models[-1])
+    if any(model.jeffreys for model in models):
+        for model in models:
+            model.require_likelihood("a study with Jeffreys' prior")
     return tuple(models)
 
 
@@ -58,7 +62,8 @@ def _model(name: str, table: ModelTable, probability: float, task: Task, folder:
     entry, source = _definition(name if table.use is None else table.use, task.kind, folder)
     form = _form(entry.definition, task, [*entry.priors, *table.priors])
     prior = _prior(table, entry, form.parameters, folder)
-    model = Model(name, form, prior, probability, table.likelihood, table.jeffreys, source)
+    has_likelihood = table.likelihood and not isinstance(form, Simulation)
+    model = Model(name, form, prior, probability, has_likelihood, table.jeffreys, source)
     if table.jeffreys:
         if "complexity" not in task.columns:
             raise TellapartError("Jeffreys' prior is only for tasks of independent trials")
@@ -82,7 +87,8 @@ def _definition(use: Any, kind: str, folder: Path) -> tuple[Entry, str]:
 
 
 def _source_of(definition: Any) -> str:
-    parts = vars(definition).values() if hasattr(definition, "parameters") else [definition]
+    has_parts = isinstance(definition, Simulator) or hasattr(definition, "parameters")
+    parts = vars(definition).values() if has_parts else [definition]
     texts = []
     for part in parts:
         try:
@@ -93,12 +99,16 @@ def _source_of(definition: Any) -> str:
 
 
 def _form(definition: Any, task: Task, priors: Sequence[str]) -> Form:
+    if isinstance(definition, Simulator):
+        return Simulation.of(definition, *task.simulator_arguments(), priors)
     if isinstance(task, Trials):
         if not callable(definition):
             raise TellapartError(f"use must name a function, not {definition!r}")
         return Curve.of(definition, task.variables, priors)
     if not isinstance(definition, Learner | Rule):
-        raise TellapartError(f"a bandit model must be a tellapart.Learner, not {definition!r}")
+        raise TellapartError(
+            f"a bandit model must be a tellapart.Learner or Simulator, not {definition!r}"
+        )
     return definition
 
 

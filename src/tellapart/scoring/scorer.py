@@ -9,6 +9,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream
+from tellapart.scoring.classifier import Classifier
 from tellapart.scoring.utilities import Utility
 from tellapart.study import Study
 from tellapart.tasks.outcomes import Analysis, Outcomes
@@ -18,13 +19,16 @@ _ROWS_A_CHUNK = 2000
 
 
 def prepare(study: Study, designs: Sequence[Design], stream: Stream) -> Analysis:
-    """The study's way to weigh data from designs like these."""
-    return Analysis(study.task, study.models, designs)
+    """The study's way to weigh data from designs like these. Several stand for its whole space."""
+    if study.has_likelihoods:
+        return Analysis(study.task, study.models, designs)
+    return (Classifier if len(designs) == 1 else Classifier.for_search)(study, designs, stream)
 
 
 def chunk_size(analysis: Analysis, design: Design) -> int:
     """Rows to simulate at a time from each model. The number of workers has no say in this."""
-    length = design.total_trials if analysis.task.kind == "bandit" else 10 * design.size
+    by_trial = analysis.task.kind == "bandit" or analysis.lower_bound
+    length = design.total_trials if by_trial else 10 * design.size
     return max(8, min(_ROWS_A_CHUNK, _TRIALS_A_CHUNK // (length * len(analysis.generating))))
 
 
@@ -80,6 +84,8 @@ class Scorer:
     def cost(self, design: Design, level: int) -> float:
         """Rough seconds for each value of `sample`."""
         analysis, nanoseconds = self.analysis, 0.0
+        if isinstance(analysis, Classifier):
+            return analysis.cost(design)
         table = analysis.outcomes(
             analysis.simulate(analysis.generating[0], design, 1, (0,)), design, 0
         )

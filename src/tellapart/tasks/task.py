@@ -86,8 +86,24 @@ class Task(ABC):
     ) -> "Outcomes | None":
         """Every outcome, or None if that takes much over `effort` seconds.
 
-        Outcomes less probable than `negligible` under every model may be left out.
+        Outcomes may be left out while their total probability stays below `negligible`.
         """
+
+    @abstractmethod
+    def simulator_arguments(self) -> tuple[Sequence[str], Sequence[str]]:
+        """What a user's simulator may take of a design, and its summaries of the data."""
+
+    @abstractmethod
+    def participants(self, data: Data) -> Iterator[Mapping[str, Array]]:
+        """Each data set as a user's summaries take it."""
+
+    @abstractmethod
+    def summaries(self, data: Data, slots: int) -> Array:
+        """[data sets, summaries] for a classifier, equally many for any design and these slots."""
+
+    @abstractmethod
+    def designs_like(self, data: Data, rng: np.random.Generator) -> Iterator[Design]:
+        """For each real data set, a design from which to simulate others like it."""
 
     def polynomial(
         self, analysis: "Analysis", design: Design, level: int, terms: Callable[["Outcomes"], Array]

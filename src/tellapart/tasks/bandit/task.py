@@ -16,12 +16,14 @@ from tellapart.inference.nodes import Ruler
 from tellapart.models.learner import Learner
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
-from tellapart.tasks.bandit import learners, rules
+from tellapart.models.simulator import Simulation
+from tellapart.tasks.bandit import learners, rules, simulators
 from tellapart.tasks.bandit.designs import rate_names, schedule_of, with_environment, with_rates
 from tellapart.tasks.bandit.enumeration import Enumeration, Polynomial, enumerate_outcomes
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.space import BanditSpace
 from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.simulators import check_simulator
 from tellapart.tasks.space import Space
 from tellapart.tasks.task import Costs, Task, whole_trials
 from tellapart.tasks.variable import Variable
@@ -99,6 +101,13 @@ class Bandit(Task):
         ]
 
     def check(self, model: Model) -> None:
+        if isinstance(model.form, Simulation):
+            for space in self.spaces([model]):
+                for rich, place in ((space, 0.5), (space.richest(), 0.0), (space.richest(), 1.0)):
+                    design = rich.decode(np.linspace(place, 1 - place, rich.size))
+                    assert design is not None
+                    check_simulator(model, partial(self.simulate, model, design), "choices")
+            return
         if isinstance(model.form, Learner):
             theta = model.prior.draw(32, np.random.default_rng(0))
             for arms in self.arm_options:
@@ -116,6 +125,8 @@ class Bandit(Task):
     def simulate(
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
     ) -> Histories:
+        if isinstance(model.form, Simulation):
+            return simulators.simulate(model, self.schedule(design), theta, count, rng)
         uniforms = rng.random((2, count, design.total_trials), np.float32)
         if isinstance(model.form, Learner):
             return learners.simulate(model.name, model.form, theta, self.schedule(design), uniforms)
@@ -139,6 +150,8 @@ class Bandit(Task):
     def likelihoods(
         self, models: Sequence[Model], data: Histories | rules.Tallies
     ) -> list[Likelihood]:
+        for model in models:
+            model.require_likelihood("This analysis")
         tallies = data
         greedy = [model.form.greedy for model in models if isinstance(model.form, Rule)]
         if greedy and isinstance(data, Histories):
@@ -160,6 +173,8 @@ class Bandit(Task):
 
     def costs(self, model: Model, design: Design) -> Costs:
         trials = design.total_trials
+        if isinstance(model.form, Simulation):
+            return Costs(100 * trials if model.form.vectorised else 2000 * trials + 10_000, 0, 0)
         if isinstance(model.form, Rule):
             return Costs(20 * trials + 300, 1.5, 100)
         node = 0.6 * trials * self.schedule(design).rates.shape[1] + 8
@@ -170,6 +185,20 @@ class Bandit(Task):
     ) -> Outcomes | None:
         found = enumerate_outcomes(analysis.models, self.schedule(design), effort)
         return _table(analysis, found, design, level) if found else None
+
+    def simulator_arguments(self) -> tuple[Sequence[str], Sequence[str]]:
+        return ("rates", "trials"), ("choices", "rewards", "trials")
+
+    def participants(self, data: Histories) -> Iterator[Mapping[str, Array]]:
+        return simulators.participants(data)
+
+    def summaries(self, data: Histories, slots: int) -> Array:
+        from tellapart.tasks.bandit.summaries import summaries
+
+        return summaries(data)
+
+    def designs_like(self, data: Histories, rng: np.random.Generator) -> Iterator[Design]:
+        return simulators.designs_like(data, rng)
 
     def polynomial(
         self, analysis: Analysis, design: Design, level: int, terms: Callable[[Outcomes], Array]

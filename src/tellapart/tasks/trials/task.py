@@ -17,9 +17,12 @@ from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LinearLikelihood
 from tellapart.inference.nodes import Ruler
 from tellapart.models.model import Model
+from tellapart.models.simulator import Simulation
 from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.simulators import check_simulator
 from tellapart.tasks.space import Space
 from tellapart.tasks.task import Costs, Task, apportion, whole_trials
+from tellapart.tasks.trials import simulators
 from tellapart.tasks.trials.enumeration import enumerate_counts
 from tellapart.tasks.trials.predictions import check_curve, predict
 from tellapart.tasks.trials.responses import Binomial, Normal, Prediction, Response, Responses
@@ -57,6 +60,8 @@ class Trials(Task):
         return {name: design[name] for name in self.ranges}
 
     def predict(self, model: Model, points: Points, theta: Parameters) -> Prediction:
+        if isinstance(model.form, Simulation):
+            model.require_likelihood("A mean response")
         return predict(model, self.response, points, theta)
 
     def allows_each(self, points: Points) -> Array:
@@ -94,7 +99,8 @@ class Trials(Task):
         return Design(points | {"trials": whole_trials(trials, MOST_TRIALS)})
 
     def spaces(self, models: Sequence[Model]) -> list[Space]:
-        scales = {name: search_scale(self, models, name) for name in self.ranges}
+        known = [model for model in models if model.has_likelihood]
+        scales = {name: search_scale(self, known, name) for name in self.ranges}
         # To expose a model with k parameters takes k + 1 points.
         enough = 1 + max(len(model.prior.free) for model in models)
         return [TrialsSpace(self, scales, min(enough, self.budget) if self.budget else self.points)]
@@ -126,12 +132,21 @@ class Trials(Task):
         cube = even_points(64, len(self.ranges))
         corners = np.vstack([np.round(cube[:16]), cube**4, cube])
         points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), corners.T, strict=True)}
-        if (kept := self.allows_each(points)).any():
-            check_curve(model, self.response, {k: v[kept] for k, v in points.items()})
+        if not (kept := self.allows_each(points)).any():
+            return
+        points = {k: v[kept] for k, v in points.items()}
+        if isinstance(model.form, Simulation):
+            design = Design(points | {"trials": np.ones(kept.sum())})
+            check_simulator(model, partial(self.simulate, model, design), "totals")
+        else:
+            check_curve(model, self.response, points)
 
     def simulate(
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
     ) -> Responses:
+        if isinstance(model.form, Simulation):
+            # In order, since a search takes designs that differ only in order to be the same.
+            return simulators.simulate(model, self.response, self.merged(design), theta, count, rng)
         points, trials = self.points_of(design), design["trials"][:, None].astype(float)
         prediction = self.predict(model, points, {"": np.empty(count), **theta})
         totals, squares = self.response.draw(prediction, trials, rng)
@@ -170,6 +185,8 @@ class Trials(Task):
             yield cells[rows[:, 0], 0].astype(np.intp), design, data
 
     def likelihoods(self, models: Sequence[Model], data: Responses) -> list[Likelihood]:
+        for model in models:
+            model.require_likelihood("This analysis")
         statistics = self.response.statistics(data)
         # Single precision is twice as fast, and errs by about 1e-7 for each trial.
         short = isinstance(self.response, Binomial) and data.trials.sum(axis=1).max() <= 5000
@@ -195,6 +212,8 @@ class Trials(Task):
         return partial(self._moves, model, self.points_of(pooled), pooled["trials"] / len(designs))
 
     def costs(self, model: Model, design: Design) -> Costs:
+        if isinstance(model.form, Simulation):
+            return Costs(40 * design.total_trials + 25_000 * (not model.form.vectorised), 0, 0)
         return Costs(120 * design.size + 200, 0.9 + 0.03 * design.size, 30 * design.size + 80)
 
     def enumerate(
@@ -203,6 +222,19 @@ class Trials(Task):
         if not isinstance(self.response, Binomial):
             return None
         return enumerate_counts(self, analysis, self.merged(design), level, effort, negligible)
+
+    def simulator_arguments(self) -> tuple[Sequence[str], Sequence[str]]:
+        sds = ("sds",) if isinstance(self.response, Normal) else ()
+        return self.variables, (*self.variables, "trials", "means", *sds)
+
+    def participants(self, data: Responses) -> Iterator[Mapping[str, Array]]:
+        return simulators.participants(data)
+
+    def summaries(self, data: Responses, slots: int) -> Array:
+        return simulators.summaries(data, self.response, self.ranges, slots)
+
+    def designs_like(self, data: Responses, rng: np.random.Generator) -> Iterator[Design]:
+        return (Design({**data.points, "trials": p["trials"]}) for p in self.participants(data))
 
     def _terms(self, model: Model, points: Points, theta: Parameters) -> Array:
         return self.response.terms(self.predict(model, points, theta))

@@ -1,0 +1,91 @@
+"""A small neural network that scores each model for a row of summaries."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.tasks.outcomes import log_sum
+
+_HIDDEN = (64, 32)
+_BATCH = 256
+_ROWS_A_ROUND = 50 * _BATCH
+_PATIENCE = 25
+_RIDGE = 0.01
+"""Keeps whitening from magnifying directions in which the summaries hardly vary."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """Plain arrays, which are quick to apply and to send to workers."""
+
+    centre: Array
+    whitening: Array
+    weights: list[Array]
+    biases: list[Array]
+    trust: float = 1.0
+    """What the scores are multiplied by, so that they are no surer than held-out data allow."""
+
+    def __call__(self, summaries: Array) -> Array:
+        """[models, rows]: log evidence, but for a constant in each row."""
+        return self.scores(self.inputs(summaries))
+
+    def inputs(self, summaries: Array) -> Array:
+        return ((summaries - self.centre) @ self.whitening).clip(-10, 10).astype(np.float32)
+
+    def scores(self, x: Array) -> Array:
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            x = np.maximum(x @ weights + biases, 0)
+        scores = self.trust * (x @ self.weights[-1] + self.biases[-1]).T.astype(float)
+        return scores if len(scores) > 1 else np.vstack([-scores, scores]) / 2
+
+
+def log_loss(scores: Array, labels: Array) -> float:
+    return float(np.mean(log_sum(scores) - scores[labels, np.arange(len(labels))]))
+
+
+def train(summaries: Array, labels: Array, rounds: int, rng: np.random.Generator) -> Network:
+    """Keep the running average of the weights that does best on a held-out part of the rows."""
+    from sklearn.neural_network import MLPClassifier
+
+    order = rng.permutation(len(labels))
+    held, used = np.split(order, [min(len(order) // 5, 20_000)])
+    best = average = Network(*_whitening(summaries[used[:50_000]]), [], [])
+    x = np.vstack([best.inputs(part) for part in np.array_split(summaries, 20)])
+    learner = MLPClassifier(
+        _HIDDEN,
+        alpha=3000 / len(used),
+        batch_size=_BATCH,
+        learning_rate_init=0.004,
+        shuffle=False,
+        random_state=int(rng.integers(2**31)),
+    )
+    least, since, classes = math.inf, 0, np.unique(labels)
+    for done in range(rounds):
+        rows = rng.choice(used, _ROWS_A_ROUND)
+        learner.partial_fit(x[rows], labels[rows], classes=classes)
+        share = max(1 / 12, 3 / (done + 3))
+        average = replace(
+            average,
+            weights=_blend(average.weights, learner.coefs_, share),
+            biases=_blend(average.biases, learner.intercepts_, share),
+        )
+        if (loss := log_loss(average.scores(x[held]), labels[held])) < least:
+            best, least, since = average, loss, done
+        if done - since > _PATIENCE:
+            break
+    scores, trusts = best.scores(x[held]), np.linspace(0, 1.2, 25)
+    return replace(best, trust=min(trusts, key=lambda t: log_loss(t * scores, labels[held])))
+
+
+def _whitening(summaries: Array) -> tuple[Array, Array]:
+    centre, sd = summaries.mean(axis=0), summaries.std(axis=0)
+    scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-9 * np.abs(centre))
+    standard = (summaries - centre) * scale
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    return centre, scale[:, None] * (axes / np.sqrt(variances + _RIDGE)) @ axes.T
+
+
+def _blend(old: list[Array], new: list[Array], share: float) -> list[Array]:
+    return [(1 - share) * a + share * b for a, b in zip(old or new, new, strict=True)]
