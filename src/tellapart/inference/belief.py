@@ -13,6 +13,7 @@ from tellapart.core.randomness import Stream, generator
 from tellapart.inference.fit import best_fit
 from tellapart.inference.importance import posterior_cloud, sampled_evidence
 from tellapart.inference.likelihood import Evidence, Likelihood
+from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import Layout, Nodes, Ruler, normalised
 from tellapart.models.model import Model
 
@@ -97,12 +98,10 @@ class Belief:
 
     def _refine(self, likelihood: Likelihood, tolerance: float) -> tuple[Array, Array, Array]:
         """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
-        from tellapart.inference.sums import sum_over
-
         value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
         rows, level = np.arange(len(likelihood)), 2
         while len(rows) and self.layout.size(level) <= self._most_nodes(likelihood):
-            finer, _, resolved = sum_over(self.nodes(level, 10 * MOST_NODES), likelihood[rows])
+            finer, resolved = _precise_sum(self.nodes(level, 10 * MOST_NODES), likelihood[rows])
             with np.errstate(invalid="ignore"):
                 error[rows] = 0 if self.layout.is_complete(level) else np.abs(finer - value[rows])
             value[rows] = finer
@@ -161,3 +160,16 @@ class Belief:
                 f"all {axes} parameters, so at least that many distinct points"
             )
         return np.maximum(nodes.log_volume + log_determinant / 2, -700)
+
+
+def _precise_sum(nodes: Nodes, likelihood: Likelihood) -> tuple[Array, Array]:
+    """Log evidence in double precision, and each posterior's effective number of nodes."""
+    parts = []
+    for block in likelihood.shared(nodes.theta):
+        weight = np.maximum(block + nodes.log_weight, LOG_ZERO)
+        top = weight.max(axis=1)
+        weight -= top[:, None]
+        total = np.exp(np.maximum(weight, -60, out=weight), out=weight).sum(axis=1)
+        parts.append([top + np.log(total), total**2 / np.einsum("rn,rn->r", weight, weight)])
+    log_evidence, resolved = np.hstack(parts)
+    return restore_zeros(log_evidence), resolved
