@@ -43,7 +43,7 @@ def score(
     scorer: Scorer, design: Design, stream: Stream, se: float | None = None, stage: str = ""
 ) -> Score:
     """By enumeration where that is cheap and as accurate as asked, and otherwise by simulation."""
-    found = exact_score(scorer, design, min(se or math.inf, 5e-5), effort=1.0, negligible=1e-11)
+    found = exact_score(scorer, design, min(se or math.inf, 8e-5), effort=1.0, negligible=1e-4)
     if found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value)):
         return found
     return simulated_score(scorer, design, stream, se, stage)
@@ -55,13 +55,13 @@ def exact_score(
     """Refine the nodes until the value settles. The last changes give its error."""
     closed_form = _needs_no_nodes(scorer, design)
     found, last, change = None, math.nan, 0.0
-    for level in range(1, _FINEST):
+    for level in range(1 if tolerance > 1e-4 else 2, _FINEST):
         if (result := scorer.exact(design, level, effort, negligible)) is None:
             break
         value, left_out = result
-        # One small change can be luck, so the change before it counts too.
+        # One small change can be luck, so the change before it counts too, or else the tolerance.
         before, change = change, 0.0 if closed_form or value == last else abs(value - last)
-        error, last = max(change, np.nan_to_num(before) / 4) + 10 * abs(left_out), value
+        error, last = max(change, np.nan_to_num(before, nan=tolerance) / 4) + abs(left_out) * max(1, value), value
         if not math.isnan(change):
             found = Score(Estimate(value, float(error), "exact"), level, np.empty(0), error)
             scale = 1.0 if scorer.utility.ceiling else min(1.0, abs(value))

@@ -60,7 +60,12 @@ class Scorer:
 
     def terms(self, table: Outcomes) -> Array:
         """Each enumerated outcome's part of the utility."""
-        total = np.zeros(len(table.data))
+        if self.utility.needs == ("log_evidence",):
+            return np.concatenate([self._terms(block) for block in table.evidence_in_blocks()])
+        return self._terms(table)
+
+    def _terms(self, table: Outcomes) -> Array:
+        total = np.zeros(len(table.log_multiplicity))
         for model in self.analysis.generating:
             log_chance = table.log_evidence[model] + table.log_multiplicity
             part = _weighted(log_chance, self.utility.local(table, model))

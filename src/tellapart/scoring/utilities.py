@@ -55,7 +55,7 @@ def decisive(table: Outcomes, model: int, threshold: float = THRESHOLD) -> Array
 def hellinger(table: Outcomes, model: int) -> Array:
     """1 - sqrt(p q) summed over data is the mean of 1 - sech(log(p / q) / 2) under (p + q) / 2."""
     models = np.flatnonzero(table.probabilities)
-    log_evidence = np.maximum(table.log_evidence, -1e300)
+    log_evidence = np.maximum(table.log_evidence.astype(float), -1e300)
     halves = np.abs(log_evidence[model] - log_evidence[models[models != model]]) / 2
     distance = (1 - 1 / np.cosh(np.minimum(halves, 700))).mean(axis=0)
     # Every pair counts the same, whatever the models' prior probabilities.

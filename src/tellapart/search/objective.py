@@ -25,7 +25,7 @@ SECONDS = 25.0
 """What a search may spend on simulation at an effort of 1, by the tasks' rough costs."""
 _ROWS_A_COORDINATE = 70_000
 _EXACT_EFFORT = 0.06
-_NEGLIGIBLE = 1e-8
+_NEGLIGIBLE = 3e-3
 
 
 class Objective:

@@ -1,6 +1,6 @@
 """The outcome table, which is what a design becomes before any utility looks at it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +13,14 @@ from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.models.model import Model
 from tellapart.tasks.task import Data, Task
 
+_BLOCK = 12_000
+
 
 def log_sum(log_values: Array) -> Array:
     """log sum exp over the first axis, which is short."""
     if len(log_values) == 1:
         return log_values[0]
-    top = np.maximum(log_values.max(axis=0), -1e300)
+    top = np.maximum(log_values.max(axis=0), np.finfo(log_values.dtype).min)
     with np.errstate(divide="ignore"):
         return top + np.log(np.exp(log_values - top).sum(axis=0))
 
@@ -27,8 +29,9 @@ def log_posterior(log_evidence: Array, probabilities: Array) -> Array:
     """[models, ...]. Data that every model rules out leave the prior as it was."""
     with np.errstate(divide="ignore"):
         log_prior = np.log(probabilities).reshape(-1, *[1] * (log_evidence.ndim - 1))
-    joint = log_evidence + log_prior
-    joint = np.where(joint.max(axis=0) > -np.inf, joint, log_prior)
+    joint = log_evidence + log_prior.astype(log_evidence.dtype)
+    if joint.min() == -np.inf:
+        joint = np.where(joint.max(axis=0) > -np.inf, joint, log_prior)
     return joint - log_sum(joint)
 
 
@@ -116,6 +119,14 @@ class Outcomes:
     def complexity(self) -> Array:
         """FIA's penalty, [models, 1]."""
         return np.array([[belief.complexity(self.level)] for belief in self.analysis.beliefs])
+
+    def evidence_in_blocks(self) -> Iterator["Outcomes"]:
+        """An enumeration's evidence alone, in pieces whose arithmetic stays within a cache."""
+        for start in range(0, len(self.data), _BLOCK):
+            block = Outcomes(self.analysis, None, self.design, self.level)
+            block.log_evidence = self.log_evidence[:, start : start + _BLOCK]
+            block.log_multiplicity = self.log_multiplicity[start : start + _BLOCK]
+            yield block
 
     def squared_error(self, model: int) -> Array:
         """The least squared error to which one model can be fitted."""

@@ -51,11 +51,11 @@ def _win_stay_entry(last: int, won: int, choice: int, arms: int) -> int:
 
 
 @njit(inline="always")
-def _tally_greedy(tally: Array, worse: int, choice: int, arms: int) -> None:
+def _greedy_entries(worse: int, choice: int, arms: int) -> tuple[int, bool, int, bool]:
+    """The tally's entry for the move and whether it counts, then the same for its spread."""
     took_worse = worse >> choice & 1
-    tally[2 * _UNEQUAL_ARMS + 1 - took_worse] += worse != 0
     among = _size(worse, arms) if took_worse else arms - _size(worse, arms)
-    tally[SPREADS + max(among - 2, 0)] += among > 1
+    return 2 * _UNEQUAL_ARMS + 1 - took_worse, worse != 0, SPREADS + max(among - 2, 0), among > 1
 
 
 @njit(inline="always")
@@ -78,7 +78,10 @@ def count(
             if greedy:
                 wins[:], pulls[:] = 0, 0
                 for t in range(starts[problem], starts[problem + 1]):
-                    _tally_greedy(tally, _worse_arms(wins, pulls), choices[t], arms)
+                    worse = _worse_arms(wins, pulls)
+                    move, unequal, spreading, spread_out = _greedy_entries(worse, choices[t], arms)
+                    tally[move] += unequal
+                    tally[spreading] += spread_out
                     wins[choices[t]] += rewards[t]
                     pulls[choices[t]] += 1
     return tallies
@@ -135,80 +138,79 @@ def simulate(
 
 @njit(cache=True, nogil=True)
 def enumerate_tallies(
-    rates: Array, spreads: Array, lengths: Array, greedy: bool, open_rates: bool, most: int
+    rates: Array, spreads: Array, lengths: Array, wanted: tuple[bool, bool, bool], most: int
 ) -> tuple[Array, Array, Array]:
     """Every tally, its arms' total wins and pulls, and the summed weight of its histories.
 
-    A history weighs the chance of its rewards. With `open_rates` it weighs 1, and the totals,
-    which are otherwise 0, leave that chance to be filled in. Nothing is returned if the dynamic
-    program passes through more than `most` states.
+    `wanted` says whether to tally greedy choices, whether to tell trials after a loss from those
+    after a win, and whether to leave the rates open. A history weighs the chance of its rewards;
+    with open rates it weighs 1, and the totals, otherwise 0, leave that chance to be filled in.
+    Nothing is returned if the dynamic program passes through more than `most` states.
     """
     arms = rates.shape[1]
-    totals = _RECORDS + 2 * arms
-    tally = totals + 2 * arms
-    states, weights = np.zeros((1, tally + SPREADS + arms - 1), np.int8), np.ones(1)
+    totals, tally = _RECORDS + 2 * arms, _RECORDS + 4 * arms
+    end = tally + SPREADS + arms - 1
+    # States are padded to whole words, so that they copy, hash and compare eight entries at a time.
+    packed, weights = np.zeros((1, (end + 7) // 8), np.uint64), np.ones(1)
     for problem in range(len(lengths)):
         for trial in range(lengths[problem]):
-            most -= len(states)
+            most -= len(packed)
+            ends = trial == 0, trial == lengths[problem] - 1
             if most < 0:
-                return states[:0], states[:0], weights[:0]
-            first, last = trial == 0, trial == lengths[problem] - 1
-            states, weights = _advance(
-                states, weights, rates[problem], spreads[problem], greedy, open_rates, first, last
-            )
-    return states[:, tally:], states[:, totals:tally], weights
+                packed, weights = packed[:0], weights[:0]
+            packed, weights = _advance(packed, weights, rates[problem], spreads[problem], wanted, ends)
+    states = packed.view(np.int8)
+    return states[:, tally:end], states[:, totals:tally], weights
 
 
 @njit(cache=True, nogil=True)
 def _advance(
-    states: Array,
+    before: Array,
     weights: Array,
     rates: Array,
     spread: float,
-    greedy: bool,
-    open_rates: bool,
-    first: bool,
-    last: bool,
+    wanted: tuple[bool, bool, bool],
+    ends: tuple[bool, bool],
 ) -> tuple[Array, Array]:
     """Play one more trial from every state, and merge the states that come out alike."""
-    arms, width = len(rates), states.shape[1]
-    totals = _RECORDS + 2 * arms
-    words = (width + 7) // 8
-    # States are padded to whole words, so that they hash and compare eight entries at a time.
-    packed = np.empty((2 * arms * len(states) + 1, words), np.uint64)
-    merged, merged_weights = packed.view(np.int8), np.empty(len(packed))
-    bits = int(np.log2(len(packed))) + 1
+    (greedy, after_loss, open_rates), (first, last), arms = wanted, ends, len(rates)
+    totals, tally = _RECORDS + 2 * arms, _RECORDS + 4 * arms
+    after = np.empty((2 * arms * len(before) + 1, before.shape[1]), np.uint64)
+    old, new, summed = before.view(np.int8), after.view(np.int8), np.empty(len(after))
+    bits = int(np.log2(len(after))) + 1
     slots, size = np.full(1 << bits, -1, np.int32), 0
-    for row in range(len(states)):
-        old = states[row]
-        wins, pulls = old[_RECORDS : _RECORDS + arms], old[_RECORDS + arms : totals]
-        worse = _worse_arms(wins, pulls) if greedy else 0
-        for choice in range(arms):
+    wins, pulls = np.empty(arms, np.int64), np.empty(arms, np.int64)
+    for row in range(len(before)):
+        for arm in range(arms):
+            wins[arm], pulls[arm] = old[row, _RECORDS + arm], old[row, _RECORDS + arms + arm]
+        worse = _worse_arms(wins, pulls)
+        for outcome in range(2 * arms):
+            choice, won = outcome >> 1, outcome & 1
             pays = _chance(rates[choice], spread, wins[choice], pulls[choice])
-            for won in range(2):
-                weight = weights[row] * (1.0 if open_rates else pays if won else 1 - pays)
-                if weight == 0:
-                    continue
-                packed[size, words - 1] = 0
-                for entry in range(width):
-                    merged[size, entry] = old[entry] if entry >= totals or not last else 0
-                tally = totals + 2 * arms
-                if not first:
-                    merged[size, tally + _win_stay_entry(old[_LAST], old[_WON], choice, arms)] += 1
-                if greedy:
-                    _tally_greedy(merged[size, tally:], worse, choice, arms)
-                if open_rates:
-                    merged[size, totals + choice] += won
-                    merged[size, totals + arms + choice] += 1
-                if not last:
-                    merged[size, _LAST], merged[size, _WON] = choice, won
-                    if greedy or spread:
-                        merged[size, _RECORDS + choice] += won
-                        merged[size, _RECORDS + arms + choice] += 1
-                twin = _find(packed, size, slots, bits)
-                merged_weights[twin] = weight + (merged_weights[twin] if twin < size else 0.0)
-                size += twin == size
-    return merged[:size, :width].copy(), merged_weights[:size].copy()
+            weight = weights[row] * (1.0 if open_rates else pays if won else 1 - pays)
+            if weight == 0:
+                continue
+            for word in range(before.shape[1]):
+                after[size, word] = before[row, word]
+            if not first:
+                entry = _win_stay_entry(old[row, _LAST], old[row, _WON], choice, arms)
+                new[size, tally + (entry if after_loss else entry % 2)] += 1
+            if greedy:
+                move, unequal, spreading, spread_out = _greedy_entries(worse, choice, arms)
+                new[size, tally + move] += unequal
+                new[size, tally + spreading] += spread_out
+            new[size, totals + choice] += won * open_rates
+            new[size, totals + arms + choice] += open_rates
+            new[size, _LAST], new[size, _WON] = choice, won
+            if greedy or spread:
+                new[size, _RECORDS + choice] += won
+                new[size, _RECORDS + arms + choice] += 1
+            for entry in range(totals if last else 0):
+                new[size, entry] = 0
+            twin = _find(after, size, slots, bits)
+            summed[twin] = weight + (summed[twin] if twin < size else 0.0)
+            size += twin == size
+    return after[:size], summed[:size]
 
 
 @njit(inline="always")

@@ -11,7 +11,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.models.model import Model
-from tellapart.models.rule import Rule
+from tellapart.models.rule import AFTER_LOSS, Rule
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.rules import Tallies
 
@@ -45,7 +45,9 @@ def enumerate_outcomes(
     from tellapart.tasks.bandit.counting import enumerate_tallies
 
     most = int(effort * _STATES_A_SECOND * (2 / arms) ** 2)
-    counts, totals, weights = enumerate_tallies(*schedule, greedy, open_rates, most)
+    # With two arms, only a rule with a parameter of its own for losses needs them counted apart.
+    after_loss = arms > 2 or any((AFTER_LOSS,) in rule.situations.values() for rule in rules)
+    counts, totals, weights = enumerate_tallies(*schedule, (greedy, after_loss, open_rates), most)
     return Enumeration(Tallies(arms, counts, problems), weights, totals) if len(weights) else None
 
 

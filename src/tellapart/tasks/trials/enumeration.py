@@ -6,7 +6,7 @@ product: the first half of the points' outcomes by nodes, times nodes by the sec
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -21,39 +21,45 @@ from tellapart.tasks.trials.responses import Responses
 if TYPE_CHECKING:
     from tellapart.tasks.trials.task import Trials
 
-_UNDERFLOW = 1e-120
-"""Smaller probabilities may have lost terms on the way."""
-_BLOCK = 2_000_000
-_OUTCOMES_A_SECOND = 4_000_000
+_BLOCK = 30_000
+_OUTCOMES_A_SECOND = 8_000_000
 _PRODUCTS_A_SECOND = 12e9
+# Smaller factors count as 0, so that no product of three is subnormal, which would be slow.
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_SMALLEST = {_SINGLE: 1e-12, _DOUBLE: 1e-100}
 
 
 def enumerate_counts(
     task: "Trials", analysis: Analysis, design: Design, level: int, effort: float, negligible: float
 ) -> Outcomes | None:
+    """The table's evidence is that of the counts, so every row's multiplicity is 1."""
     trials, points = design["trials"].tolist(), task.points_of(design)
     beliefs = [analysis.beliefs[m] for m in analysis.generating]
     outcomes, sizes = math.prod(n + 1 for n in trials), [b.layout.size(level) for b in beliefs]
-    if outcomes * len(beliefs) > effort * 2 * _OUTCOMES_A_SECOND or max(sizes) > MOST_NODES:
+    if outcomes * len(beliefs) > effort * _OUTCOMES_A_SECOND or max(sizes) > MOST_NODES:
         return None
     if (outcomes + 500 * sum(trials)) * sum(sizes) > effort * _PRODUCTS_A_SECOND:
         return None
-    nodes = [belief.nodes(level) for belief in beliefs]
-    means = [
-        task.predict(b.model, points, n.theta).mean for b, n in zip(beliefs, nodes, strict=True)
-    ]
-    tables = [list(map(binomial_table, mean, trials)) for mean in means]
-    counts, chances = likely_outcomes(tables, [np.exp(n.log_weight) for n in nodes], negligible)
+    precision = _SINGLE if negligible else _DOUBLE
+    tables, weights = [], []
+    for belief in beliefs:
+        nodes = belief.nodes(level)
+        means = task.predict(belief.model, points, nodes.theta).mean
+        tables.append([binomial_table(*point, precision) for point in zip(means, trials, strict=True)])
+        weights.append(_flushed(np.exp(nodes.log_weight).astype(precision)))
+    counts, chances = likely_outcomes(tables, weights, negligible / outcomes)
     table = analysis.outcomes(Responses(points, np.array([trials]), counts.T), design, level)
-    table.log_multiplicity = np.sum(
-        [log_choices(n)[c] for n, c in zip(trials, counts, strict=True)], axis=0
-    )
+    table.log_multiplicity = np.broadcast_to(np.zeros(1, precision), counts.shape[1])
     table.left_out = float(1 - chances.sum(axis=1).min()) if negligible else 0.0
-    table.log_evidence = np.full((len(analysis.models), counts.shape[1]), -np.inf)
-    for m, belief, chance in zip(analysis.generating, beliefs, chances, strict=True):
-        table.log_evidence[m] = np.log(np.maximum(chance, _UNDERFLOW)) - table.log_multiplicity
-        if not negligible and len(rare := np.flatnonzero(chance < _UNDERFLOW)):
-            table.log_evidence[m, rare] = belief.evidence(table.likelihoods[m][rare], level)[0]
+    log_chances = np.log(np.maximum(chances, _SMALLEST[precision] ** 2, out=chances), out=chances)
+    for m, belief, log_chance in zip(analysis.generating, beliefs, log_chances, strict=True):
+        # A Bayes factor needs even the smallest evidence, which only logarithms can hold.
+        if not negligible and len(rare := np.flatnonzero(log_chance < -180)):
+            orders = sum(log_choices(n)[c[rare]] for n, c in zip(trials, counts, strict=True))
+            log_chance[rare] = belief.evidence(table.likelihoods[m][rare], level)[0] + orders
+    for m in np.flatnonzero(analysis.probabilities == 0):
+        log_chances = np.insert(log_chances, m, -np.inf, axis=0)
+    table.log_evidence = log_chances
     return table
 
 
@@ -62,12 +68,13 @@ def log_choices(trials: int) -> Array:
     return gammaln(trials + 1) - gammaln(counts + 1) - gammaln(trials - counts + 1)
 
 
-def binomial_table(p: Array, trials: int) -> Array:
-    """[counts, nodes]. Entries so small that products of them would be subnormal are 0."""
-    counts = np.arange(trials + 1)[:, None]
-    log_table = counts * floored_log(p) + (trials - counts) * floored_log(1 - p)
-    log_table += log_choices(trials)[:, None]
-    return np.exp(np.maximum(log_table, -320)) * (log_table > -320)
+def binomial_table(p: Array, trials: int, precision: np.dtype[Any] = _DOUBLE) -> Array:
+    """[counts, nodes]"""
+    counts = np.arange(trials + 1)
+    statistics = np.array([counts, trials - counts, log_choices(trials)]).T
+    log_table = statistics @ np.array([floored_log(p), floored_log(1 - p), np.ones(len(p))])
+    floor = math.log(_SMALLEST[precision]) - 1
+    return _flushed(np.exp(np.maximum(log_table, floor).astype(precision)))
 
 
 def likely_outcomes(
@@ -77,31 +84,37 @@ def likely_outcomes(
 
     `tables` holds each model's binomial table for each point, and `weights` its nodes' weights.
     """
-    half = len(tables[0]) // 2
-    if half == 0:
-        counts = np.arange(len(tables[0][0]))[None]
+    half = (len(tables[0]) + 1) // 2
+    if len(tables[0]) == 1:
+        size = len(tables[0][0])
+        counts = np.arange(size, dtype=np.min_scalar_type(size))[None]
         chances = np.array([t[0] @ w for t, w in zip(tables, weights, strict=True)])
-        kept = chances.max(axis=0) >= negligible
-        return counts[:, kept], chances[:, kept]
-    left = likely_outcomes([t[:half] for t in tables], weights, negligible)[0]
-    right = likely_outcomes([t[half:] for t in tables], weights, negligible)[0]
-    chances = np.zeros((len(tables), left.shape[1], right.shape[1]))
-    step = max(1, _BLOCK // max(left.shape[1], right.shape[1]))
-    for model, (points, weight) in enumerate(zip(tables, weights, strict=True)):
-        for start in range(0, len(weight), step):
-            block = [table[:, start : start + step] for table in points]
-            first = _products(block[:half], left) * weight[start : start + step]
-            chances[model] += first @ _products(block[half:], right).T
-    chances = chances.reshape(len(tables), -1)
-    kept = np.flatnonzero(chances.max(axis=0) >= negligible)
-    i, j = np.divmod(kept, right.shape[1])
-    return np.vstack([left.take(i, axis=1), right.take(j, axis=1)]), chances.take(kept, axis=1)
+    else:
+        left = likely_outcomes([t[:half] for t in tables], weights, negligible)[0]
+        right = likely_outcomes([t[half:] for t in tables], weights, negligible)[0]
+        chances = np.empty((len(tables), left.shape[1], right.shape[1]), weights[0].dtype)
+        for points, weight, chance in zip(tables, weights, chances, strict=True):
+            second, step = _products(points[half:], right) * weight, max(64, _BLOCK // len(weight))
+            for top in range(0, len(chance), step):
+                first = _products(points[:half], left[:, top : top + step])
+                np.matmul(first, second.T, out=chance[top : top + step])
+        counts = np.vstack([left.repeat(right.shape[1], axis=1), np.tile(right, left.shape[1])])
+        chances = chances.reshape(len(tables), -1)
+    kept = chances.max(axis=0) >= negligible
+    if len(kept) > 10_000 and np.count_nonzero(kept) > len(kept) / 3:
+        return counts, chances  # Sifting would take longer than it saves.
+    return counts.compress(kept, axis=1), chances.compress(kept, axis=1)
 
 
 def _products(tables: Sequence[Array], counts: Array) -> Array:
-    product = tables[0][counts[0]]
-    for table, count in zip(tables[1:], counts[1:], strict=True):
-        product *= table[count]
-    if len(tables) > 1:
-        product *= product > 1e-140
+    product = tables[0].take(counts[0], axis=0)
+    for point in range(1, len(tables)):
+        product *= tables[point].take(counts[point], axis=0)
+        if point % 2 == 0 or point == len(tables) - 1:
+            _flushed(product)
     return product
+
+
+def _flushed(values: Array) -> Array:
+    values *= values > _SMALLEST[values.dtype]
+    return values
