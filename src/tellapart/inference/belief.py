@@ -15,6 +15,7 @@ from tellapart.inference.importance import posterior_cloud, sampled_evidence
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import Layout, Nodes, Ruler, normalised
+from tellapart.models.distributions import Integers
 from tellapart.models.model import Model
 
 MOST_NODES = 60_000
@@ -99,15 +100,19 @@ class Belief:
     def _refine(self, likelihood: Likelihood, tolerance: float) -> tuple[Array, Array, Array]:
         """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
         value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
-        rows, level = np.arange(len(likelihood)), 2
+        rows, level, last = np.arange(len(likelihood)), 1, error.copy()
+        # Two sets of nodes can agree by chance, so the change before also counts, by as much as
+        # the error may have shrunk since, and so does a posterior that rests on few nodes.
+        smooth = self._converges_fast()
+        shrinkage, enough = (1 / 8, 2.6 ** self.prior.continuous.sum()) if smooth else (0.7, 30)
         while len(rows) and self.layout.size(level) <= self._most_nodes(likelihood):
             finer, resolved = _precise_sum(self.nodes(level, 10 * MOST_NODES), likelihood[rows])
+            complete = self.layout.is_complete(level)
             with np.errstate(invalid="ignore"):
-                error[rows] = 0 if self.layout.is_complete(level) else np.abs(finer - value[rows])
-            value[rows] = finer
-            # Two sets of nodes that both miss a narrow peak could agree by chance.
-            trusted = resolved > 2.0 ** self.prior.continuous.sum()
-            settled = (error[rows] < tolerance) & trusted | self.layout.is_complete(level)
+                change = np.abs(finer - value[rows])
+            error[rows] = 0 if complete else np.maximum(change, shrinkage * last[rows])
+            value[rows], last[rows] = finer, change
+            settled = (error[rows] < tolerance) & (resolved > enough) & (finer > -np.inf) | complete
             rows, level = rows[~settled], level + 1
         return value, error, rows
 
@@ -134,10 +139,17 @@ class Belief:
             return 0
         return sum(self.layout.size(lower) > most_nodes for lower in range(level + 1))
 
+    def _converges_fast(self) -> bool:
+        """Whether the nodes are a grid that soon holds every value of each stepped parameter."""
+        pairs = zip(self.prior.axes.values(), self.prior.continuous, strict=True)
+        whole = all(smooth or (isinstance(p, Integers) and p.count <= 128) for p, smooth in pairs)
+        return whole and len(self.prior.axes) <= 3
+
     def _most_nodes(self, likelihood: Likelihood) -> int:
         if self.model.jeffreys or not self.prior.continuous.any():
             return 10 * MOST_NODES
-        return max(likelihood.most_nodes, min(4 * likelihood.most_nodes, 16_000))
+        # Importance sampling would spend about this many on one data set.
+        return max(likelihood.most_nodes, 25_000)
 
     def _closed_form(self, likelihood: Likelihood) -> Evidence | None:
         return None if self.model.jeffreys else likelihood.closed_form(self.prior)

@@ -1,6 +1,7 @@
 """Importance sampling fitted to each data set, for posteriors that fall between shared nodes."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +85,18 @@ def sampled_evidence(likelihood: Likelihood, prior: Prior, count: int) -> Eviden
         mean = np.average(log_likelihood, weights=_relative(log_weight), axis=1)
         parts.append([restore_zeros(log_evidence), mean - log_evidence])
     return Evidence(*np.hstack(parts))
+
+
+def posterior_points(
+    likelihood: Likelihood, prior: Prior, count: int, rng: np.random.Generator
+) -> Iterator[tuple[Parameters, Array]]:
+    """Parameters and log weights [data sets, count] for each posterior, in consecutive blocks."""
+    for rows in np.array_split(np.arange(len(likelihood)), -(-len(likelihood) * count // 65536)):
+        part = likelihood[rows]
+        z, log_proposal = adapt(part, prior, rng).draw(count, rng)
+        theta, tilt = prior.from_normal(z.clip(-_FARTHEST, _FARTHEST))
+        log_joint = np.maximum(part.paired(theta) + log_normal_density(z) + tilt, LOG_ZERO)
+        yield theta, log_joint - log_proposal
 
 
 def adapt(likelihood: Likelihood, prior: Prior, rng: np.random.Generator) -> Proposals:

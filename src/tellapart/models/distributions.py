@@ -174,6 +174,68 @@ class LogUniform(_Between):
 
 
 @dataclass(frozen=True)
+class ScaledBeta(Distribution):
+    """A Beta distribution stretched to run from low to high."""
+
+    a: float
+    b: float
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        self._require(self.a > 0 and self.b > 0, "a and b above 0")
+        self._require(self.low < self.high, "low below high")
+
+    def __str__(self) -> str:
+        # Rounding a bound would let the parameter out of its range.
+        bounds = ", ".join(repr(float(end)).removesuffix(".0") for end in self.support)
+        return f"beta({self.a:.12g}, {self.b:.12g}, {bounds})"
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @cached_property
+    def _unit(self) -> Beta:
+        return Beta(self.a, self.b)
+
+    def fraction(self, x: Array) -> Array:
+        """How far x lies from low to high."""
+        return (x - self.low) / (self.high - self.low)
+
+    def cdf(self, x: Array) -> Array:
+        return self._unit.cdf(self.fraction(x))
+
+    def log_density(self, x: Array) -> Array:
+        return self._unit.log_density(self.fraction(x)) - math.log(self.high - self.low)
+
+    def _transform(self, z: Array) -> Array:
+        return self.low + (self.high - self.low) * self._unit.from_normal(z)
+
+
+@dataclass(frozen=True)
+class LogBeta(ScaledBeta):
+    """The same on a log scale, so that logbeta(1, 1, low, high) is loguniform(low, high)."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(self.low > 0, "low above 0")
+
+    def __str__(self) -> str:
+        return f"log{super().__str__()}"
+
+    def fraction(self, x: Array) -> Array:
+        return LogUniform(self.low, self.high).cdf(x).clip(0, 1)
+
+    def log_density(self, x: Array) -> Array:
+        stretch = LogUniform(self.low, self.high).log_density(x)
+        return self._unit.log_density(self.fraction(x)) + stretch
+
+    def _transform(self, z: Array) -> Array:
+        return self.low * (self.high / self.low) ** self._unit.from_normal(z)
+
+
+@dataclass(frozen=True)
 class Normal(Distribution):
     mean: float
     sd: float
@@ -314,6 +376,7 @@ FAMILIES: dict[str, type[Distribution]] = {
     family.__name__.lower(): family
     for family in (
         *(Beta, Uniform, LogUniform, Normal, HalfNormal, LogNormal, Gamma, Exponential, Integers),
+        LogBeta,
     )
 }
 
@@ -331,10 +394,11 @@ def parse_prior(given: object) -> Distribution | float:
     name, arguments = call[1].lower(), call[2].split(",")
     if name not in FAMILIES:
         raise TellapartError(unknown("prior", call[1], FAMILIES))
-    expected = [field.name for field in fields(FAMILIES[name])]
+    family = ScaledBeta if name == "beta" and len(arguments) == 4 else FAMILIES[name]
+    expected = [field.name for field in fields(family)]
     if len(arguments) != len(expected):
         raise TellapartError(f"{given!r} should have the form {name}({', '.join(expected)})")
-    return FAMILIES[name](*(_number(text.strip(), f"a number in {given!r}") for text in arguments))
+    return family(*(_number(text.strip(), f"a number in {given!r}") for text in arguments))
 
 
 def _number(given: object, expected: str) -> float:

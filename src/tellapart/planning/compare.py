@@ -64,7 +64,7 @@ class Comparison:
 def compare(
     study: Study, data: DataSource, *, seed: int | None = None, jobs: Jobs = 1
 ) -> Comparison:
-    """Weigh the models on a file, a folder or a DataFrame, each person with their own parameters."""
+    """Weigh the models on a file, a folder or a DataFrame, with parameters for each person."""
     seed, dataset = seed_or_fresh(seed), read_data(study, data)
     people = gather(study, dataset, "comparing models")
     beliefs = _beliefs(study, people)

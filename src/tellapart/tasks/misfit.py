@@ -88,7 +88,7 @@ def _combined(surprise: Array, tests: Array) -> Array:
 def _residuals(
     task: Trials, belief: Belief, likelihood: Likelihood, batches: Sequence[Responses]
 ) -> Array:
-    """[2, views, data sets]: the sum of -log p over a view's tests at the best fit; their number."""
+    """[2, views, data sets]: a view's sum of -log p at the best fit, and its count of tests."""
     starts = belief.nodes(1, 1000 if belief.prior.continuous.any() else 60_000)
     theta, _ = belief.prior.from_normal(best_fit(likelihood, belief.prior, starts, 0.02)[1])
     parts, top = [], 0

@@ -1,0 +1,98 @@
+"""Write a study with the priors that were inferred for it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, MutableMapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from tellapart.core.errors import TellapartError
+from tellapart.study import Study
+from tellapart.writing.atomic import write_atomically
+
+if TYPE_CHECKING:
+    from tellapart.planning.priors import GroupPriors
+
+
+def write_study(group_priors: GroupPriors, path: str | os.PathLike[str]) -> None:
+    """Write the study file with its new priors, its comments, and paths that hold from `path`."""
+    study = group_priors.study
+    tables = _writable(study.tables, "")
+    source = study.path.parent if study.path else Path.cwd()
+    for table, key in _paths(tables):
+        table[key] = _moved(table[key], key != "samples", source, Path(path).parent.resolve())
+    document = _original(study)
+    _update(document, tables, depth=0)
+    write_atomically(path, tomlkit.dumps(document))
+
+
+def _original(study: Study) -> tomlkit.TOMLDocument:
+    """The user's file, for its comments and layout only: the values all come from the study."""
+    if study.path is None or not study.path.exists():
+        return tomlkit.document()
+    try:
+        return tomlkit.parse(study.path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, TOMLKitError) as error:
+        raise TellapartError(f"{study.path} can no longer be read: {error}") from None
+
+
+def _writable(value: Any, place: str) -> Any:
+    """A copy in the types that TOML has."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping) and not (place.endswith(".samples") and place.count(".") > 2):
+        return {k: _writable(v, f"{place}.{k}") for k, v in value.items() if v is not None}
+    if isinstance(value, list | tuple | range):
+        return [_writable(item, place) for item in value]
+    if isinstance(value, str | int | float | Path):
+        return str(value) if isinstance(value, Path) else value
+    raise TellapartError(
+        f"{place[1:]} is a Python {type(value).__name__}, which a study file cannot hold; give it "
+        'as text, such as "my_models.py:name", "samples.csv" or "beta(2, 5)"'
+    )
+
+
+def _paths(tables: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each table and key that names a file."""
+    if "rule" in tables.get("design", {}):
+        yield tables["design"], "rule"
+    for name, model in tables["models"].items():
+        if ":" in name:  # The table's name stands for `use`.
+            model.setdefault("use", name)
+        if ":" in model.get("use", ""):
+            yield model, "use"
+        if "samples" in model:
+            yield model, "samples"
+
+
+def _moved(reference: str, has_name: bool, source: Path, target: Path) -> str:
+    file, colon, name = reference.rpartition(":") if has_name else (reference, "", "")
+    if source == target or Path(file).is_absolute():
+        return reference
+    whole = (source / file).parent.resolve() / Path(file).name
+    moved = os.path.relpath(whole, target) if whole.drive == target.drive else whole
+    return Path(moved).as_posix() + colon + name
+
+
+def _update(written: MutableMapping[str, Any], wanted: Mapping[str, Any], depth: int) -> None:
+    """Touch only what differs, so that comments and layout survive."""
+    for key in set(written) - set(wanted):
+        del written[key]
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(written.get(key), MutableMapping):
+            _update(written[key], value, depth + 1)
+        elif key not in written or written[key] != value:
+            written[key] = _inline(value) if depth >= 2 else value
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
