@@ -46,6 +46,8 @@ class Objective:
         seconds = self._choose_method([self.probes[0], self.probes[-1]])
         size = sum(space.richest().size for space in spaces)
         most = 1500 * size if self.is_exact else _ROWS_A_COORDINATE * size
+        # A classifier's rows are scored only under the model that made them, so they are noisier.
+        most *= 10 if self.scorer.analysis.lower_bound else 1
         budget = min(SECONDS, 0.8 * size) if self.is_exact else SECONDS
         self.allowance = int(effort * min(most, budget / seconds))
         self.seconds = seconds
