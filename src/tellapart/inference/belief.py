@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -26,6 +26,17 @@ METHODS = "exact", "quadrature", "importance sampling"
 
 class Unidentified(TellapartError):
     """A design cannot pin down a model's parameters, so its Fisher information is singular."""
+
+
+class Integrals(NamedTuple):
+    """One entry for each real data set."""
+
+    log_evidence: Array
+    error: Array
+    method: Array
+    """Places in `METHODS`."""
+    best: Array
+    """The z of the likeliest point met. Closed forms meet none, and give 0."""
 
 
 class Belief:
@@ -77,14 +88,15 @@ class Belief:
         """Each data set's log evidence and its error, refined one by one to the tolerance."""
         return self.integrate(likelihood, tolerance, (0,))[:2]
 
-    def integrate(
-        self, likelihood: Likelihood, tolerance: float, stream: Stream
-    ) -> tuple[Array, Array, Array]:
-        """`careful_evidence`, and each data set's place in `METHODS`."""
-        method = np.zeros(len(likelihood), dtype=int)
+    def integrate(self, likelihood: Likelihood, tolerance: float, stream: Stream) -> Integrals:
+        """`careful_evidence`, with its methods and the best points that it met."""
+        size = len(likelihood)
+        method, best = np.zeros(size, dtype=int), np.zeros((size, len(self.prior.axes)))
         if (known := self._closed_form(likelihood)) is not None:
-            return known.log_evidence, np.zeros(len(likelihood)), method
-        value, error, unsettled = self._refine(likelihood, tolerance)
+            return Integrals(known.log_evidence, np.zeros(size), method, best)
+        value, error, unsettled = self._refine(likelihood, tolerance, best)
+        # Where even the finest nodes rule the data out, sampling would have no slope to climb.
+        unsettled = unsettled[value[unsettled] != -np.inf]
         if self.model.jeffreys and len(unsettled):
             raise TellapartError(
                 f"model {self.model.name!r}: these data are too many to integrate over Jeffreys' "
@@ -92,21 +104,27 @@ class Belief:
             )
         method[(error > 0) | self.prior.continuous.any()] = 1
         for row in unsettled:
-            rng = generator((*stream, row))
-            cloud = posterior_cloud(likelihood[np.array([row])], self.prior, tolerance, rng)
+            own = likelihood[np.array([row])]
+            cloud = posterior_cloud(own, self.prior, tolerance, generator((*stream, row)))
             value[row], error[row], method[row] = cloud.log_evidence, cloud.error, 2
-        return value, np.where(np.isinf(value), 0, error), method
+            heavy = np.argsort(cloud.log_weight)[None, -1000:]
+            heights = own.paired({name: x[heavy] for name, x in cloud.theta.items()})
+            best[row] = cloud.z[heavy[0, heights.argmax()]]
+        return Integrals(value, np.where(np.isinf(value), 0, error), method, best)
 
-    def _refine(self, likelihood: Likelihood, tolerance: float) -> tuple[Array, Array, Array]:
+    def _refine(
+        self, likelihood: Likelihood, tolerance: float, best: Array
+    ) -> tuple[Array, Array, Array]:
         """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
         value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
         rows, level, last = np.arange(len(likelihood)), 1, error.copy()
         # Two sets of nodes can agree by chance, so the change before also counts, by as much as
         # the error may have shrunk since, and so does a posterior that rests on few nodes.
         smooth = self._converges_fast()
-        shrinkage, enough = (1 / 8, 2.6 ** self.prior.continuous.sum()) if smooth else (0.7, 30)
+        shrinkage, enough = (1 / 8, 2.6 ** self.prior.continuous.sum()) if smooth else (0.7, 1000)
         while len(rows) and self.layout.size(level) <= self._most_nodes(likelihood):
-            finer, resolved = _precise_sum(self.nodes(level, 10 * MOST_NODES), likelihood[rows])
+            nodes = self.nodes(level, 10 * MOST_NODES)
+            finer, resolved, best[rows] = _precise_sum(nodes, likelihood[rows])
             complete = self.layout.is_complete(level)
             with np.errstate(invalid="ignore"):
                 change = np.abs(finer - value[rows])
@@ -174,14 +192,15 @@ class Belief:
         return np.maximum(nodes.log_volume + log_determinant / 2, -700)
 
 
-def _precise_sum(nodes: Nodes, likelihood: Likelihood) -> tuple[Array, Array]:
-    """Log evidence in double precision, and each posterior's effective number of nodes."""
+def _precise_sum(nodes: Nodes, likelihood: Likelihood) -> tuple[Array, Array, Array]:
+    """Log evidence in double precision, each posterior's effective number of nodes, its best z."""
     parts = []
     for block in likelihood.shared(nodes.theta):
         weight = np.maximum(block + nodes.log_weight, LOG_ZERO)
         top = weight.max(axis=1)
         weight -= top[:, None]
         total = np.exp(np.maximum(weight, -60, out=weight), out=weight).sum(axis=1)
-        parts.append([top + np.log(total), total**2 / np.einsum("rn,rn->r", weight, weight)])
-    log_evidence, resolved = np.hstack(parts)
-    return restore_zeros(log_evidence), resolved
+        resolved = total**2 / np.einsum("rn,rn->r", weight, weight)
+        parts.append((top + np.log(total), resolved, block.argmax(axis=1)))
+    log_evidence, resolved, best = map(np.concatenate, zip(*parts, strict=True))
+    return restore_zeros(log_evidence), resolved, nodes.z[best]

@@ -50,12 +50,12 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class Betas(Family):
-    """h is logit(mean) and log(a + b). The weak hyperprior on the mean is uniform."""
+    """h is logit(mean) and log(ab / (a + b)), which is about the precision of the logit."""
 
     flat: d.ScaledBeta
 
     def shapes(self, h: Array) -> Array:
-        return np.exp(h[1]) * expit([h[0], -h[0]])
+        return np.exp(h[1]) / expit([-h[0], h[0]])
 
     def member(self, h: Array) -> d.Distribution:
         a, b = map(_rounded, self.shapes(h))
@@ -70,7 +70,7 @@ class Betas(Family):
         return [np.log(fraction), np.log1p(-fraction)]
 
     def width(self, h: Array) -> float:
-        return min(1.0, math.sqrt((1 / self.shapes(h)).sum()))
+        return min(1.0, super().width(h))
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,12 @@ def family_for(stated: d.Distribution) -> Family | None:
         return None
     if math.isfinite(high - low):
         kind = d.LogBeta if isinstance(stated, d.LogUniform | d.LogBeta) else d.ScaledBeta
-        return Betas((0, math.log(2)), 1, kind(1, 1, low, high))
+        return Betas((0, math.log(0.5)), 2, kind(1, 1, low, high))
     x, of_log = stated.from_normal(_QUANTILES), isinstance(stated, d.LogNormal)
     if of_log or (low, high) == (-math.inf, math.inf):
         x = np.log(x) if of_log else x
         return Normals((x.mean(), -math.log(x.var())), x.std(), of_log)
-    return Gammas((math.log(x.mean()), math.log(2)), 1) if low == 0 else None
+    return Gammas((math.log(x.mean()), math.log(2)), 2) if low == 0 else None
 
 
 def _rounded(x: float) -> float:

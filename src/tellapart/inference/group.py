@@ -95,9 +95,9 @@ def fit_counts_poisson(family: Betas, hits: Array, misses: Array) -> GroupFit:
         most *= 2
     shapes = np.array(np.meshgrid(whole, whole, indexing="ij")).reshape(2, -1)
     a, b = shapes @ weight.ravel()
-    every = np.log([shapes[0] / shapes[1], shapes.sum(axis=0)])
+    every = np.log([shapes[0] / shapes[1], 1 / (1 / shapes).sum(axis=0)])
     covariance = np.cov(every, aweights=weight.ravel(), ddof=0)
-    return GroupFit(family, np.log([a / b, a + b]), covariance, "exact")
+    return GroupFit(family, np.log([a / b, a * b / (a + b)]), covariance, "exact")
 
 
 def fit_by_reweighting(

@@ -12,12 +12,14 @@ from tellapart.core.randomness import even_points
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import log_normal_density
+from tellapart.inference.tempering import temper
 from tellapart.models.prior import Prior
 
 _DEGREES = 6
 """Of Student's t, whose tails are heavier than any posterior's in z."""
 _FARTHEST = 1000.0
 _MOST_ROUNDS = 60
+_SCOUTS = 16
 
 
 class Proposals(NamedTuple):
@@ -42,6 +44,11 @@ class Proposals(NamedTuple):
         """[rows, points] for z [points, axes]."""
         standard = (z - self.centre[:, None]) @ np.linalg.inv(self.root).swapaxes(1, 2)
         return self._log_density_at(np.einsum("rna,rna->rn", standard, standard))
+
+    def log_sum(self, z: Array) -> Array:
+        """The log of the rows' summed densities at z [points, axes], a block at a time."""
+        blocks = np.array_split(z, 1 + z.size * len(self.centre) // 200_000)
+        return np.concatenate([_log_sum(self.log_density(block)) for block in blocks])
 
     def _log_density_at(self, squared_distance: Array) -> Array:
         axes = self.centre.shape[1]
@@ -99,11 +106,15 @@ def posterior_points(
         yield theta, log_joint - log_proposal
 
 
-def adapt(likelihood: Likelihood, prior: Prior, rng: np.random.Generator) -> Proposals:
+def adapt(
+    likelihood: Likelihood, prior: Prior, rng: np.random.Generator, scatter_starts: bool = False
+) -> Proposals:
     """Move a proposal from the prior onto each posterior, by matching weighted moments."""
     rows, axes = len(likelihood), len(prior.axes)
     count = 48 * axes + 16
     centre, root = np.zeros((rows, axes)), np.tile(np.eye(axes), (rows, 1, 1))
+    if scatter_starts:
+        centre, root = ndtri(even_points(rows, axes, rng.random(axes))), 0.3 * root
     active, highest = np.arange(rows), np.full(rows, -np.inf)
     for _ in range(_MOST_ROUNDS):
         z, log_proposal = Proposals(centre[active], root[active]).draw(count, rng)
@@ -132,22 +143,57 @@ def posterior_cloud(
 ) -> Cloud:
     """One data set's posterior, refined until its log evidence is within the tolerance.
 
-    Several proposals find their own way from the prior, so that separate modes are found. More
-    are then added where the weights are greatest, which follows curved ridges (Raftery and Bao's
-    incremental mixture importance sampling).
+    Several proposals find their own way from the prior. If they end up apart, or cannot reach
+    the tolerance, the posterior has modes or a thin ridge, and tempering maps it first.
     """
     rng, axes = rng or np.random.default_rng(0), len(prior.axes)
-    count, first = 256 * max(axes, 2), np.zeros(1, dtype=np.intp)
-    fitted = adapt(likelihood[first.repeat(5)], prior, rng)
-    new = _joined(fitted, Proposals(np.zeros((1, axes)), np.eye(axes)[None]))
+    scouts = adapt(likelihood[np.zeros(_SCOUTS, dtype=np.intp)], prior, rng, scatter_starts=True)
+    standard = (scouts.centre - scouts.centre[:, None]) @ np.linalg.inv(scouts.root).swapaxes(1, 2)
+    if (standard**2).sum(axis=-1).max() < 6 + 2 * axes:
+        cloud = _fill_in(likelihood, prior, Proposals(*(x[:4] for x in scouts)), tolerance, rng)
+        if cloud.error < 2 * tolerance or cloud.log_evidence == -np.inf:
+            return cloud
+
+    def log_target(z: Array) -> Array:
+        return np.add(*_evaluate(likelihood, prior, z.reshape(1, -1, axes))).reshape(z.shape[:-1])
+
+    z, log_weight, error = temper(lambda z: log_target(z) - log_normal_density(z), axes, rng)
+    rough = Cloud(z, prior.from_normal(z)[0], log_weight, error)
+    fine = _fill_in(likelihood, prior, _cover(z, log_target(z), scouts, rng), tolerance, rng)
+    # Proposals that miss part of the posterior give too little evidence, and cannot know it.
+    covered = fine.log_evidence >= rough.log_evidence - 2.5 * rough.error
+    return fine if (covered and fine.error < rough.error / 3) or rough.error > 0.9 else rough
+
+
+def _cover(z: Array, log_target: Array, found: Proposals, rng: np.random.Generator) -> Proposals:
+    """Add proposals at those draws from the posterior that the ones so far serve worst."""
+    log_mixture = found.log_sum(z)
+    for _ in range(12):
+        worst = np.argsort(log_mixture - log_target)[: len(z) // 40]
+        new = _shaped_like(z, z[rng.choice(worst, 6, replace=False)], 60)
+        found, log_mixture = _joined(found, new), np.logaddexp(log_mixture, new.log_sum(z))
+    return found
+
+
+def _fill_in(
+    likelihood: Likelihood,
+    prior: Prior,
+    first: Proposals,
+    tolerance: float,
+    rng: np.random.Generator,
+) -> Cloud:
+    """Add proposals where the weights are greatest (Raftery and Bao's incremental mixtures)."""
+    axes = len(prior.axes)
+    count = 256 * max(axes, 2)
+    new = _joined(first, Proposals(np.zeros((1, axes)), np.eye(axes)[None]))
     mixture = Proposals(np.empty((0, axes)), np.empty((0, axes, axes)))
     z, log_target, log_mixture = np.empty((0, axes)), np.empty(0), np.empty(0)
     while True:
         fresh = new.draw(count, rng)[0].reshape(-1, axes)
         mixture = _joined(mixture, new)
         log_mixture = np.append(
-            np.logaddexp(log_mixture, _log_sum(new.log_density(z))),
-            _log_sum(mixture.log_density(fresh)),
+            np.logaddexp(log_mixture, new.log_sum(z)),
+            mixture.log_sum(fresh),
         )
         z = np.vstack([z, fresh])
         log_target = np.append(log_target, np.add(*_evaluate(likelihood, prior, fresh[None])))
@@ -165,14 +211,18 @@ def _around_heaviest(
     weight = _relative(log_weight)
     centres = z[rng.choice(len(z), count, p=weight**2 / (weight**2).sum())]
     bulk = z[rng.choice(len(z), 4000, p=np.sqrt(weight) / np.sqrt(weight).sum())]
+    return _shaped_like(bulk, centres, 600)
+
+
+def _shaped_like(bulk: Array, centres: Array, neighbours: int) -> Proposals:
     scatters = []
     for centre in centres:
         moves = bulk - centre
-        scatter = whole = moves.T @ moves / len(moves) + 1e-20 * np.eye(z.shape[1])
+        scatter = whole = moves.T @ moves / len(moves) + 1e-20 * np.eye(len(centre))
         for _ in range(2):
             distance = ((moves @ np.linalg.inv(_root(scatter)).T) ** 2).sum(axis=1)
-            near = moves[np.argsort(distance)[:600]]
-            scatter = 2 * near.T @ near / len(near) + 1e-4 * whole
+            near = moves[np.argsort(distance)[:neighbours]]
+            scatter = 2 * near.T @ near / len(near) + 1e-10 * whole
         scatters.append(scatter)
     return Proposals(centres, _root(np.array(scatters)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.randomness import Stream, seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
-from tellapart.inference.belief import METHODS, TOLERANCE, Belief
+from tellapart.inference.belief import METHODS, TOLERANCE, Belief, Integrals
 from tellapart.inference.frequencies import model_frequencies
 from tellapart.inference.likelihood import Likelihood
 from tellapart.planning.people import People, gather
@@ -67,10 +67,10 @@ def compare(
     """Weigh the models on a file, a folder or a DataFrame, with parameters for each person."""
     seed, dataset = seed_or_fresh(seed), read_data(study, data)
     people = gather(study, dataset, "comparing models")
-    beliefs = _beliefs(study, people)
     with workers(jobs):
-        value, error, method = _integrals(study, beliefs, people, seed)
-    fit = check_fit(study.task, beliefs, people.batches, people.likelihoods, value)
+        integrals = [_integrals(study, people, model, seed) for model in range(len(study.models))]
+    value, error, method = np.array([each[:3] for each in integrals]).swapaxes(0, 1)
+    fit = check_fit(study.task, study.models, people.batches, integrals)
     rows = _rows(study, value, error, method, fit.each)
     if isinstance(histories := people.batches[0], Histories):
         for row, beats in zip(
@@ -79,8 +79,8 @@ def compare(
             row["beats_guessing"] = bool(beats)
     order = np.argsort(people.numbers)
     rows = [{"participant": k} | rows[i] for k, i in zip(dataset.participants, order, strict=True)]
-    totals = value.sum(axis=1), error.sum(axis=1), method.max(axis=1)
-    (group,) = _rows(study, *(total[:, None] for total in totals), np.array([fit.group]))
+    total, total_error = np.sum([value, error], axis=2, keepdims=True)
+    (group,) = _rows(study, total, total_error, method.max(axis=1)[:, None], np.array([fit.group]))
     return Comparison(
         **group,
         participants=rows,
@@ -92,31 +92,25 @@ def compare(
     )
 
 
-def _beliefs(study: Study, people: People) -> list[Belief]:
-    """A few people's designs are enough to lay out nodes, which are then refined."""
-    designs = people.designs[:: -(-len(people.designs) // 8)]
-    return [Belief(model, study.task.ruler(model, designs)) for model in study.models]
+def _integrals(study: Study, people: People, index: int, seed: int) -> Integrals:
+    task, model, size = study.task, study.models[index], len(people.numbers)
+    if model.jeffreys:  # This prior depends on each person's own design.
+        beliefs = [Belief(model, task.ruler(model, [design])) for design in people.designs]
+        parts = [task.likelihoods([model], batch)[0] for batch in people.batches]
+    else:  # A few people's designs are enough to lay out nodes, which are then refined.
+        chunks = np.array_split(np.arange(size), -(-size // _CHUNK))
+        ruler = task.ruler(model, people.designs[:: -(-len(people.designs) // 8)])
+        beliefs = [Belief(model, ruler)] * len(chunks)
+        parts = [people.likelihoods[index][rows] for rows in chunks]
+    streams = [(seed, index, number) for number in range(len(parts))]
+    pieces = list(zip(beliefs, parts, streams, strict=True))
+    found = spread(_integrate, pieces, f"Weighing {model.name}")
+    return Integrals(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _integrals(study: Study, beliefs: list[Belief], people: People, seed: int) -> Array:
-    """The log evidence, its error and its method's number, each [models, participants]."""
-    pieces: list[tuple[Belief, Likelihood, Stream]] = []
-    size = len(people.numbers)
-    for belief, likelihood in zip(beliefs, people.likelihoods, strict=True):
-        if belief.model.jeffreys:  # This prior depends on each person's own design.
-            for design, batch in zip(people.designs, people.batches, strict=True):
-                own = Belief(belief.model, study.task.ruler(belief.model, [design]))
-                pieces.append((own, study.task.likelihoods([own.model], batch)[0], (seed,)))
-        else:
-            for top in range(0, size, _CHUNK):
-                rows = np.arange(top, min(top + _CHUNK, size))
-                pieces.append((belief, likelihood[rows], (seed, top)))
-    return np.hstack(spread(_integrate, pieces, "Comparing")).reshape(3, len(beliefs), size)
-
-
-def _integrate(piece: tuple[Belief, Likelihood, Stream]) -> Array:
+def _integrate(piece: tuple[Belief, Likelihood, Stream]) -> Integrals:
     belief, likelihood, stream = piece
-    return np.array(belief.integrate(likelihood, TOLERANCE, stream))
+    return belief.integrate(likelihood, TOLERANCE, stream)
 
 
 def _rows(

@@ -12,9 +12,8 @@ import numpy as np
 from scipy import special
 
 from tellapart.core.arrays import Array
-from tellapart.inference.belief import Belief
-from tellapart.inference.fit import best_fit
-from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.belief import Integrals
+from tellapart.models.model import Model
 from tellapart.tasks.bandit.histories import Histories
 from tellapart.tasks.task import Data, Task
 from tellapart.tasks.trials.responses import Binomial, Poisson, Prediction, Response, Responses
@@ -34,17 +33,14 @@ class Fit(NamedTuple):
 
 
 def check_fit(
-    task: Task,
-    beliefs: Sequence[Belief],
-    batches: Sequence[Data],
-    likelihoods: Sequence[Likelihood],
-    log_evidence: Array,
+    task: Task, models: Sequence[Model], batches: Sequence[Data], integrals: Sequence[Integrals]
 ) -> Fit:
-    """For the batches' data sets end to end, with their log evidence [models, data sets]."""
+    """For the batches' data sets end to end, from what each model's `Belief.integrate` gave."""
+    log_evidence = np.array([each.log_evidence for each in integrals])
     if not isinstance(task, Trials):
         return _against_rivals(Histories.joined(batches), log_evidence.max(axis=0))
-    pairs = zip(beliefs, likelihoods, strict=True)
-    surprise, tests = np.stack([_residuals(task, *pair, batches) for pair in pairs], axis=1)
+    pairs = zip(models, integrals, strict=True)
+    surprise, tests = np.stack([_residuals(task, m, i.best, batches) for m, i in pairs], axis=1)
     surprise = np.where(np.isinf(log_evidence)[:, None], np.inf, surprise)
     each = _combined(surprise.swapaxes(0, 1), tests.swapaxes(0, 1)).max(axis=0)
     return Fit(each, float(_combined(surprise.min(axis=0).sum(axis=1), tests[0].sum(axis=1))))
@@ -85,16 +81,13 @@ def _combined(surprise: Array, tests: Array) -> Array:
     return np.minimum(len(surprise) * special.gammaincc(tests, surprise).min(axis=0), 1)
 
 
-def _residuals(
-    task: Trials, belief: Belief, likelihood: Likelihood, batches: Sequence[Responses]
-) -> Array:
+def _residuals(task: Trials, model: Model, best: Array, batches: Sequence[Responses]) -> Array:
     """[2, views, data sets]: a view's sum of -log p at the best fit, and its count of tests."""
-    starts = belief.nodes(1, 1000 if belief.prior.continuous.any() else 60_000)
-    theta, _ = belief.prior.from_normal(best_fit(likelihood, belief.prior, starts, 0.02)[1])
+    theta, _ = model.prior.from_normal(best)
     parts, top = [], 0
     for data in batches:
         own = {name: values[top : top + len(data)] for name, values in theta.items()}
-        views = _views(task.response, data, task.predict(belief.model, data.points, own))
+        views = _views(task.response, data, task.predict(model, data.points, own))
         logs = [np.log(np.maximum(p, 1e-300)) for p in views]
         parts.append(
             [[-x.sum(axis=1) for x in logs], [np.full(len(data), x.shape[1]) for x in logs]]

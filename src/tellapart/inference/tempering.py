@@ -1,0 +1,62 @@
+"""Sequential Monte Carlo from the prior to a posterior that has several modes or a thin ridge."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tellapart.core.arrays import Array
+from tellapart.inference.linear import LOG_ZERO
+from tellapart.inference.nodes import log_normal_density
+
+_ISLANDS, _PARTICLES, _MOVES = 12, 400, 12
+_MOST_TEMPERATURES = 300
+
+
+def temper(
+    log_likelihood: Callable[[Array], Array], axes: int, rng: np.random.Generator
+) -> tuple[Array, Array, float]:
+    """Points z, log weights that sum to the evidence under a standard normal, and its log's error.
+
+    Islands of particles never mix, so the scatter of their estimates shows the error.
+    """
+    z, islands = rng.standard_normal((_ISLANDS, _PARTICLES, axes)), np.arange(_ISLANDS)[:, None]
+    height, log_evidence, power, stride = log_likelihood(z), np.zeros(_ISLANDS), 0.0, 0.5
+    for _ in range(_MOST_TEMPERATURES):
+        rise = _greatest_rise(height, 1 - power)
+        log_weight = np.where(height > 1e-5 * LOG_ZERO, rise * height, LOG_ZERO)
+        log_evidence += logsumexp(log_weight, axis=1) - math.log(_PARTICLES)
+        kept = np.array([_resample(row, rng) for row in log_weight])
+        z, height, power = z[islands, kept], height[islands, kept], power + rise
+        for _ in range(_MOVES):
+            # Differential evolution: a stride of 1 jumps between modes.
+            ends = z[islands, rng.integers(_PARTICLES, size=(2, *height.shape))]
+            strides = stride * np.exp(rng.standard_normal(height.shape))
+            strides[rng.random(height.shape) < 0.1] = 1
+            tried = z + strides[..., None] * (ends[0] - ends[1])
+            new = log_likelihood(tried)
+            gain = power * (new - height) + log_normal_density(tried) - log_normal_density(z)
+            taken = (gain > -rng.standard_exponential(height.shape)) & (new > 1e-5 * LOG_ZERO)
+            z[taken], height[taken] = tried[taken], new[taken]
+            stride *= math.exp(taken.mean() - 0.35)
+        if power > 1 - 1e-12:
+            break
+    relative = np.exp(log_evidence - log_evidence.max())
+    error = relative.std(ddof=1) / relative.mean() / math.sqrt(_ISLANDS)
+    log_weight = np.repeat(log_evidence, _PARTICLES) - math.log(height.size)
+    return z.reshape(-1, axes), log_weight, error if power > 1 - 1e-12 else math.inf
+
+
+def _greatest_rise(height: Array, most: float) -> float:
+    """The step in the likelihood's power that leaves the weights worth 70% of the particles."""
+    below = height[height >= min(1e-5 * LOG_ZERO, height.max())] - height.max()
+    while (weight := np.exp(most * below)).mean() ** 2 < 0.7 * (weight**2).mean():
+        most *= 0.7
+    return most
+
+
+def _resample(log_weight: Array, rng: np.random.Generator) -> Array:
+    cumulative = np.cumsum(np.exp(log_weight - log_weight.max()))
+    marks = (np.arange(len(cumulative)) + rng.random()) / len(cumulative)
+    return np.searchsorted(cumulative, marks * cumulative[-1])
