@@ -1,7 +1,8 @@
 """Evidence for models that can only be simulated, from a classifier trained on simulations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -17,12 +18,20 @@ from tellapart.tasks.outcomes import Analysis, Outcomes
 from tellapart.tasks.simulators import own_summaries
 from tellapart.tasks.task import Data
 
-_SECONDS = 6.0
-"""What training may spend on simulation, by the tasks' rough costs."""
+MOST_DESIGNS = 1500
+"""To train on."""
+_SECONDS = 5.0
+"""What one set of simulations may take, by the tasks' rough costs."""
 _LEAST_ROWS, _MOST_ROWS = 20_000, 300_000
-_SEARCH_DESIGNS = 1500
+"""From all the models together."""
 _TRIALS_A_CHUNK = 1_000_000
 _SIMULATING, _TRAINING, _SCATTERING = range(3)
+
+
+def goes_by_trial(analysis: Analysis) -> bool:
+    """Whether a simulation holds every trial, and not only each point's total."""
+    own = any(isinstance(model.form, Simulation) for model in analysis.models)
+    return own or analysis.task.kind == "bandit"
 
 
 class Classifier(Analysis):
@@ -30,22 +39,22 @@ class Classifier(Analysis):
 
     lower_bound = True
 
-    def __init__(self, study: Study, designs: Sequence[Design], stream: Stream) -> None:
+    def __init__(
+        self, study: Study, designs: Sequence[Design], stream: Stream, slots: int = 64
+    ) -> None:
         require_extra("simulators", "A model with no likelihood", "sklearn")
         super().__init__(study.task, study.models, designs[:1])
         if len(self.generating) < 2:
-            raise TellapartError("a classifier needs two models of positive probability")
+            raise TellapartError("with no likelihood, models can only be compared; add a rival")
         self.summarising = [
             m for m in self.models if isinstance(m.form, Simulation) and m.form.summaries
         ]
-        self.slots = min(max(d.size for d in designs), 64 if len(designs) == 1 else 12)
+        self.slots = min(slots, max(design.size for design in designs))
+        # Settle the summaries' widths here, since workers cannot tell one another.
         self.widths: dict[str, int] = {}
         self.summaries(self.simulate(self.generating[0], designs[0], 1, (0,)))
-        rows = np.clip(
-            _SECONDS / self.cost(designs[-1]) * len(self.generating), _LEAST_ROWS, _MOST_ROWS
-        )
-        count = int(rows) // len(self.generating)
-        summaries = self.simulated(designs, count, (*stream, _SIMULATING), "Simulating")
+        count = self.affordable(designs)
+        summaries = self._spread(self._summarised, designs, count, (*stream, _SIMULATING))
         labels = np.repeat(np.arange(len(summaries)), summaries.shape[1])
         rounds = 60 if len(designs) == 1 else 160
         rng = generator((*stream, _TRAINING))
@@ -56,29 +65,21 @@ class Classifier(Analysis):
         """One classifier for the study's whole space, from designs scattered over it."""
         rng = generator((*stream, _SCATTERING))
         spaces = [each for space in study.task.spaces(study.models) for each in space.chain()]
-        designs: list[Design] = []
-        for attempt in range(20 * _SEARCH_DESIGNS):
-            space = spaces[attempt % len(spaces)]
-            # Optima often lie on the bounds, so some designs must too.
-            design = space.decode(rng.uniform(-0.05, 1.05, space.size).clip(0, 1))
-            designs += [] if design is None else [design]
-            if len(designs) == _SEARCH_DESIGNS:
-                break
-        return cls(study, [*designs, *probes], stream)
+        # Optima often lie on the bounds, so some designs must too.
+        tried = (
+            space.decode(rng.uniform(-0.05, 1.05, space.size).clip(0, 1))
+            for space in islice(cycle(spaces), 20 * MOST_DESIGNS)
+        )
+        return cls(study, [*islice(filter(None, tried), MOST_DESIGNS), *probes], stream, slots=12)
 
     def outcomes(self, data: Data, design: Design, level: int) -> Outcomes:
         table = Outcomes(self, data, design, level)
-        table.log_evidence = self.scores(data)
+        table.log_evidence = np.full((len(self.models), len(data)), -np.inf)
+        table.log_evidence[self.generating] = self.network(self.summaries(data))
         return table
 
     def is_closed_form(self, design: Design) -> bool:
         return True
-
-    def scores(self, data: Data) -> Array:
-        """[models, rows]: log evidence, but for a constant in each row."""
-        scores = np.full((len(self.models), len(data)), -np.inf)
-        scores[self.generating] = self.network(self.summaries(data))
-        return scores
 
     def summaries(self, data: Data) -> Array:
         """The task's summaries, and then those that came with any of the simulators."""
@@ -92,26 +93,49 @@ class Classifier(Analysis):
                 )
         return np.hstack(parts)
 
-    def simulated(self, designs: Sequence[Design], count: int, stream: Stream, stage: str) -> Array:
-        """[generating models, rows, summaries]: `count` rows or more, spread over the designs."""
-        each = -(-count // len(designs))
-        chunks = -(-each // min(5000, max(1, _TRIALS_A_CHUNK // self._length(designs))))
-        work = partial(self._chunk, -(-each // chunks), stream)
-        return np.concatenate(spread(work, list(enumerate([*designs] * chunks)), stage), axis=1)
+    def weigh(self, summaries: Array) -> Array:
+        """[generating models + 1, rows]: the scores, and how far each row lies from the usual."""
+        x = self.network.inputs(summaries)
+        return np.vstack([self.network.scores(x), np.log1p((x**2).sum(axis=1))])
+
+    def held_out(self, designs: Sequence[Design], count: int, stream: Stream) -> Array:
+        """What `weigh` makes of fresh simulations, with a first axis of generating models."""
+        return self._spread(self._weighed, designs, count, stream).swapaxes(1, 2)
 
     def cost(self, design: Design) -> float:
         """Rough seconds to simulate and score a row from every model."""
-        scoring = 1500 + 40 * self._length([design]) + 20_000 * len(self.summarising)
+        scoring = 1500 + 40 * self._length(design) + 20_000 * len(self.summarising)
         simulating = (self.task.costs(self.models[m], design).simulation for m in self.generating)
         return 1e-9 * sum(scoring + each for each in simulating)
 
-    def _length(self, designs: Sequence[Design]) -> int:
-        by_trial = self.task.kind == "bandit" or any(
-            isinstance(model.form, Simulation) for model in self.models
-        )
-        return max(design.total_trials if by_trial else design.size for design in designs)
+    def affordable(self, designs: Sequence[Design]) -> int:
+        """Rows from each model for one set of simulations."""
+        rows = len(self.generating) * _SECONDS / np.mean([*map(self.cost, designs)])
+        return int(np.clip(rows, _LEAST_ROWS, _MOST_ROWS)) // len(self.generating)
 
-    def _chunk(self, count: int, stream: Stream, item: tuple[int, Design]) -> Array:
-        number, design = item
-        parts = [self.simulate(m, design, count, (*stream, number)) for m in self.generating]
+    def _length(self, design: Design) -> int:
+        return design.total_trials if goes_by_trial(self) else design.size
+
+    def _spread(
+        self, work: Callable[..., Array], designs: Sequence[Design], count: int, stream: Stream
+    ) -> Array:
+        """[generating models, rows, columns]: `count` rows or more, evenly from the designs."""
+        each = -(-count // len(designs))
+        chunks = -(-each // min(5000, max(1, _TRIALS_A_CHUNK // max(map(self._length, designs)))))
+        items = list(enumerate([*designs] * chunks))
+        bundles = [items[start::40] for start in range(min(40, len(items)))]
+        parts = spread(partial(_bundle, work, -(-each // chunks), stream), bundles, "Simulating")
+        return np.concatenate(parts, axis=1)
+
+    def _summarised(self, design: Design, count: int, stream: Stream) -> Array:
+        parts = [self.simulate(model, design, count, stream) for model in self.generating]
         return self.summaries(self.task.joined(parts)).reshape(len(parts), count, -1)
+
+    def _weighed(self, design: Design, count: int, stream: Stream) -> Array:
+        return np.array([self.weigh(each).T for each in self._summarised(design, count, stream)])
+
+
+def _bundle(
+    work: Callable[..., Array], count: int, stream: Stream, items: list[tuple[int, Design]]
+) -> Array:
+    return np.concatenate([work(design, count, (*stream, n)) for n, design in items], axis=1)

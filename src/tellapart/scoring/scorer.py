@@ -9,7 +9,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream
-from tellapart.scoring.classifier import Classifier
+from tellapart.scoring.classifier import Classifier, goes_by_trial
 from tellapart.scoring.utilities import Utility
 from tellapart.study import Study
 from tellapart.tasks.outcomes import Analysis, Outcomes
@@ -27,8 +27,7 @@ def prepare(study: Study, designs: Sequence[Design], stream: Stream) -> Analysis
 
 def chunk_size(analysis: Analysis, design: Design) -> int:
     """Rows to simulate at a time from each model. The number of workers has no say in this."""
-    by_trial = analysis.task.kind == "bandit" or analysis.lower_bound
-    length = design.total_trials if by_trial else 10 * design.size
+    length = design.total_trials if goes_by_trial(analysis) else 10 * design.size
     return max(8, min(_ROWS_A_CHUNK, _TRIALS_A_CHUNK // (length * len(analysis.generating))))
 
 

@@ -1,15 +1,21 @@
 """Calling a user's simulator and summaries, and refusing what they must not return."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import generator
 from tellapart.models.model import Model
 from tellapart.models.simulator import Simulation, call
+from tellapart.tasks.task import Task
+
+_TRIED = 37
+"""Participants in a check. An odd number, so that a wrong axis is unlikely to fit."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +65,21 @@ class Run:
         ) from cause
 
 
-def check_simulator(
-    model: Model, simulate: Callable[[Parameters, int, Any], Any], field: str
-) -> None:
-    """Raise unless the simulator runs on draws from its prior, and a seed repeats its data."""
-    theta = model.prior.draw(37, np.random.default_rng(0))
-    first, second = (simulate(theta, 37, np.random.default_rng(1)) for _ in range(2))
-    if not np.array_equal(getattr(first, field), getattr(second, field)):
+def check_simulator(task: Task, model: Model, design: Design) -> None:
+    """Raise unless the simulator and its summaries run on the prior, and a seed repeats data."""
+    assert isinstance(model.form, Simulation)
+    theta = model.prior.draw(_TRIED, generator((0,)))
+    first, again = (
+        list(task.participants(task.simulate(model, design, theta, _TRIED, generator((1,)))))
+        for _ in range(2)
+    )
+    if not all(np.array_equal(a[k], b[k]) for a, b in zip(first, again, strict=True) for k in a):
         raise TellapartError(
             f"simulator {model.name!r} gave different data for the same inputs and seed; draw "
             "every random number from rng, and keep nothing between calls"
         )
+    if model.form.summaries:
+        own_summaries(model, first)
 
 
 def own_summaries(model: Model, people: Iterable[Mapping[str, Array]]) -> Array:

@@ -21,27 +21,30 @@ _CUES = _EARLY + 2
 def summaries(data: Histories) -> Array:
     """[participants, summaries]"""
     counts = _count(data.choices, data.rewards, data.problem_starts, data.row_starts, data.arms)
-    chances, hits, guessed = counts
-    trials = data.sizes[:, None]
-    layout = np.log(np.column_stack([trials, np.diff(data.row_starts), [data.arms] * len(data)]))
-    shares = (hits + 0.5) / (chances + 1)
-    return np.hstack(
-        [chances / trials, (hits - guessed) / trials, np.log(shares / (1 - shares)), layout]
-    )
+    cued, hits, guessed, spread = counts
+    sizes, problems = data.sizes[:, None], np.diff(data.row_starts)[:, None]
+    shares = np.hstack([cued, hits - guessed, spread[:, :_LEADS]]) / sizes
+    log_odds = np.log((hits + 0.5) / (cued - hits + 0.5))
+    layout = np.log(np.hstack([sizes, problems, np.full_like(sizes, data.arms)]))
+    return np.hstack([shares, log_odds, layout])
 
 
 @njit(cache=True, nogil=True)
 def _count(
     choices: Array, rewards: Array, problem_starts: Array, row_starts: Array, arms: int
 ) -> Array:
-    """[3, participants, cues]: trials with the cue, those that follow it, and a guesser's share."""
-    counts = np.zeros((3, len(row_starts) - 1, _CUES))
-    scores = np.empty((_LEADS, arms))
+    """[4, participants, cues]: the trials with a cue, and the choices that follow it.
+
+    Then how many a guesser would follow, and the log number of arms on the side that was chosen.
+    """
+    counts = np.zeros((4, len(row_starts) - 1, _CUES))
+    scores, logs = np.empty((_LEADS, arms)), np.log(np.arange(arms + 1).clip(1, arms))
 
     def add(row: int, cue: int, hit: bool, favoured: int) -> None:
         counts[0, row, cue] += 1
         counts[1, row, cue] += hit
         counts[2, row, cue] += favoured / arms
+        counts[3, row, cue] += logs[favoured if hit else arms - favoured]
 
     for row in range(len(row_starts) - 1):
         for problem in range(row_starts[row], row_starts[row + 1]):

@@ -106,7 +106,7 @@ class Bandit(Task):
                 for rich, place in ((space, 0.5), (space.richest(), 0.0), (space.richest(), 1.0)):
                     design = rich.decode(np.linspace(place, 1 - place, rich.size))
                     assert design is not None
-                    check_simulator(model, partial(self.simulate, model, design), "choices")
+                    check_simulator(self, model, design)
             return
         if isinstance(model.form, Learner):
             theta = model.prior.draw(32, np.random.default_rng(0))

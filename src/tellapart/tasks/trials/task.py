@@ -136,8 +136,7 @@ class Trials(Task):
             return
         points = {k: v[kept] for k, v in points.items()}
         if isinstance(model.form, Simulation):
-            design = Design(points | {"trials": np.ones(kept.sum())})
-            check_simulator(model, partial(self.simulate, model, design), "totals")
+            check_simulator(self, model, Design(points | {"trials": np.full(kept.sum(), 2)}))
         else:
             check_curve(model, self.response, points)
 
