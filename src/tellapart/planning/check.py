@@ -1,0 +1,170 @@
+"""Look for mistakes in a study's models, more thoroughly than loading it does."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import even_points, generator, seed_or_fresh
+from tellapart.models.learner import Learner
+from tellapart.models.model import Model
+from tellapart.planning.results import record
+from tellapart.study import Study
+from tellapart.tasks.bandit.designs import with_environment
+from tellapart.tasks.bandit.learners import idle_parameters
+from tellapart.tasks.bandit.task import Bandit
+from tellapart.tasks.task import Task
+from tellapart.tasks.trials.task import Trials
+
+_DRAWS = 4000
+_TRIALS = 2_000_000
+_SURPRISE = 5.0
+"""Standard errors. A right model passes this all but once in a million times."""
+
+Test = Callable[[Task, Model, np.random.Generator], str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    model: str
+    test: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Check:
+    findings: list[Finding]
+    seed: int
+    study: Study = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.passed for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        findings = [asdict(finding) for finding in self.findings]
+        return record(self.study, passed=self.passed, findings=findings, seed=self.seed)
+
+
+def check(study: Study, *, seed: int | None = None) -> Check:
+    """Try every model on draws from its prior, and report what is wrong without raising."""
+    seed, findings = seed_or_fresh(seed), []
+    for model in study.models:
+        for name, test in _tests(model).items():
+            try:
+                passed, detail = True, test(study.task, model, generator((seed,)))
+            except TellapartError as error:
+                passed, detail = False, str(error)
+            findings.append(Finding(model.name, name, passed, detail))
+            if test is _predictions and not passed:
+                break
+    return Check(findings, seed, study)
+
+
+def _tests(model: Model) -> dict[str, Test]:
+    tests: dict[str, Test] = {"predictions": _predictions, "parameters": _parameters}
+    return tests | ({"likelihood": _likelihood} if model.has_likelihood else {})
+
+
+def _predictions(task: Task, model: Model, rng: np.random.Generator) -> str:
+    """Simulation refuses any probability or mean that cannot be."""
+    for design in _designs(task):
+        count = _count(design)
+        task.simulate(model, design, model.prior.draw(count, rng), count, rng)
+    claim = "probabilities sum to one" if isinstance(task, Bandit) else "predictions are valid"
+    return f"its {claim} for {count:,} simulated participants"
+
+
+def _parameters(task: Task, model: Model, rng: np.random.Generator) -> str:
+    theta = model.prior.draw(256, rng)
+    if not (varying := [name for name, values in theta.items() if np.ptp(values)]):
+        return "it has no free parameters"
+    idle = set.intersection(*(_idle(task, model, design, theta) for design in _designs(task)))
+    if names := [name for name in varying if name in idle]:
+        raise TellapartError(
+            f"{', '.join(names)} never changed a prediction in this task; "
+            "use each parameter in the model, or fix its value"
+        )
+    return f"each parameter has an effect: {', '.join(varying)}"
+
+
+def _idle(task: Task, model: Model, design: Design, theta: Parameters) -> set[str]:
+    if isinstance(task, Bandit) and isinstance(model.form, Learner):
+        arms = task.schedule(design).rates.shape[1]
+        return set(idle_parameters(model.form, theta, arms, design.total_trials))
+    count = len(next(iter(theta.values())))
+
+    def behaviour(values: Parameters) -> Array:
+        if isinstance(task, Trials) and model.has_likelihood:
+            parts = task.predict(model, task.points_of(design), values)
+            return np.array([part for part in parts if part is not None])
+        data = task.simulate(model, design, values, count, generator((0,)))
+        return data.choices if isinstance(task, Bandit) else data.totals
+
+    def is_idle(name: str) -> bool:
+        changed = {**theta, name: np.roll(theta[name], 1)}
+        if model.prior.constraint:
+            allowed = model.prior.constraint.holds(changed)
+            changed[name] = np.where(allowed, changed[name], theta[name])
+        return np.allclose(behaviour(changed), usual, rtol=1e-9, atol=0)
+
+    usual = behaviour(theta)
+    return set(filter(is_idle, theta))
+
+
+def _likelihood(task: Task, model: Model, rng: np.random.Generator) -> str:
+    """Data from one of two parameter values must favour it as often as the likelihood says.
+
+    If r is the true value's share of the two likelihoods, 1 - r and 2 r (1 - r) have one mean.
+    """
+    worst = 0.0
+    for design in _designs(task, short=True):
+        count = _count(design)
+        true, other = (model.prior.draw(count, rng) for _ in range(2))
+        if not true:
+            return "it has no parameters for its simulator and likelihood to differ on"
+        data = task.simulate(model, design, true, count, rng)
+        both = {name: np.column_stack([true[name], other[name]]) for name in true}
+        logs = task.likelihoods([model], data)[0].paired(both)
+        if not np.isfinite(logs[:, 0]).all():
+            raise TellapartError("its likelihood rules out data that its simulator made")
+        share = expit(logs[:, 0] - logs[:, 1])
+        gaps = (1 - share) * (1 - 2 * share)
+        worst = max(worst, abs(gaps.mean()) / math.sqrt((gaps.var() + 1 / count) / count))
+    if worst > _SURPRISE:
+        raise TellapartError(
+            f"its simulator and likelihood differ by {worst:.0f} standard errors; it must draw no "
+            "random numbers, and keep nothing between calls outside its states"
+        )
+    return f"its simulator and likelihood agree, within {worst:.1f} standard errors"
+
+
+def _designs(task: Task, short: bool = False) -> list[Design]:
+    """Designs that reach all over the task. Short ones leave the parameters in doubt."""
+    if isinstance(task, Bandit):
+        lengths = {task.budget or task.trials}
+        lengths |= {min(6, *lengths)} if short else set()
+        return [
+            with_environment(1, 1, np.array([length]), task.stated_arms(arms))
+            for arms in task.arm_options
+            for length in sorted(lengths)
+        ]
+    assert isinstance(task, Trials)
+    cube = even_points(128, len(task.ranges))
+    places = np.vstack([cube**4, cube, np.round(cube[:16])])
+    points = {k: v.at(u) for (k, v), u in zip(task.ranges.items(), places.T, strict=True)}
+    spread = Design(points | {"trials": np.ones(len(places))}).take(task.allows_each(points))
+    if not spread.size:
+        raise TellapartError("no point that was tried meets the constraint in [design]")
+    return [spread, spread.take(np.arange(min(3, spread.size)))] if short else [spread]
+
+
+def _count(design: Design) -> int:
+    return min(_DRAWS, _TRIALS // design.total_trials)

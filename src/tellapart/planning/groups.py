@@ -1,0 +1,118 @@
+"""From one participant's outcomes to a group's.
+
+A group is just a larger participant: its outcomes are drawn by adding those of its two halves, so
+10,000 people cost little more than 10.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.randomness import Stream
+from tellapart.scoring.scorer import chunk_size, simulated_table
+from tellapart.tasks.outcomes import Analysis, log_bayes_factor
+
+DRAWS = 8192
+"""Groups of each size in one replicate, from all the models together."""
+_ENUMERATION_EFFORT = 0.1
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Outcomes, with their chances under each generating model."""
+
+    log_evidence: Array
+    """[levels, models, rows]: on the finest nodes, then on coarser ones unless it is exact."""
+    chances: Array
+    """[models, rows]"""
+
+    @classmethod
+    def of_mixture(cls, log_evidence: Array) -> "Pool":
+        """From equally many rows drawn under each model.
+
+        Every row serves every model, by importance sampling. That each model's chances must sum
+        to one gives control variates (Owen and Zhou 2000). Without them the error in one
+        participant's mean evidence would be multiplied by the size of the group.
+        """
+        log_evidence = log_evidence - np.maximum(log_evidence.max(axis=1, keepdims=True), -1e300)
+        ratios = np.exp(log_evidence[0])
+        ratios /= np.maximum(ratios.mean(axis=0), 1e-300)
+        controls = ratios[1:] - 1
+        ridge = 1e-12 * np.eye(len(controls)) * controls.shape[1]
+        slopes = np.linalg.solve(controls @ controls.T + ridge, controls.sum(axis=1))
+        chances = ratios * np.maximum(1 - slopes @ controls, 0.1)
+        return cls(log_evidence, chances / chances.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _cumulative(self) -> Array:
+        return np.cumsum(self.chances, axis=1)
+
+    def pick(self, model: int, count: int, rng: np.random.Generator) -> Array:
+        """Row numbers in order, by systematic resampling."""
+        cumulative = self._cumulative[model]
+        marks = (np.arange(count) + rng.random()) * (cumulative[-1] / count)
+        return np.searchsorted(cumulative, marks).clip(max=len(cumulative) - 1)
+
+    def plus(self, other: "Pool", rng: np.random.Generator) -> "Pool":
+        """The outcomes of both together."""
+        models = range(len(self.chances))
+        count = max(1024, DRAWS // len(models))
+        mine = np.concatenate([self.pick(m, count, rng) for m in models])
+        theirs = np.concatenate([rng.permutation(other.pick(m, count, rng)) for m in models])
+        return Pool.of_mixture(
+            self.log_evidence.take(mine, axis=2) + other.log_evidence.take(theirs, axis=2)
+        )
+
+
+def enumerated_pool(analysis: Analysis, design: Design, levels: Sequence[int]) -> Pool | None:
+    """One participant's every outcome, if that is cheap."""
+    log_evidence = []
+    for level in levels:
+        table = analysis.task.enumerate(analysis, design, level, _ENUMERATION_EFFORT, 0.0)
+        if table is None:
+            return None
+        log_evidence.append(table.log_evidence[analysis.generating])
+    log_chances = log_evidence[0] + table.log_multiplicity  # type: ignore[union-attr]
+    # However rare, a possible outcome may make the mean log Bayes factor infinite.
+    chances = np.exp(np.maximum(log_chances, -600)) * (log_chances > -np.inf)
+    return Pool(np.array(log_evidence), chances / chances.sum(axis=1, keepdims=True))
+
+
+def simulated_pool(
+    analysis: Analysis, design: Design, levels: Sequence[int], count: int, stream: Stream
+) -> Pool:
+    """One participant's outcomes, from about `count` simulations of each model."""
+    chunks, parts = -(-count // chunk_size(analysis, design)), []
+    for chunk in range(chunks):
+        data = simulated_table(analysis, design, 0, count // chunks, (*stream, chunk)).data
+        tables = [analysis.outcomes(data, design, level) for level in levels]
+        parts.append([table.log_evidence[analysis.generating] for table in tables])
+    return Pool.of_mixture(np.concatenate(parts, axis=2, dtype=float))
+
+
+def group_pool(pools: dict[int, Pool], size: int, rng: np.random.Generator) -> Pool:
+    """The outcomes of `size` participants. `pools` holds those of one, and keeps the others."""
+    if size not in pools:
+        half = max(known for known in pools if known < size)
+        half = half if size - half in pools else size // 2
+        pools[size] = group_pool(pools, half, rng).plus(group_pool(pools, size - half, rng), rng)
+    return pools[size]
+
+
+def group_log_bayes_factor(analysis: Analysis, summed: Array, model: int) -> Array:
+    """What the analysis makes of groups' summed log evidence, [generating models, groups]."""
+    return log_bayes_factor(summed, analysis.probabilities[analysis.generating], model)
+
+
+def verdicts(log_factors: Array, chances: Array, threshold: float) -> list[Array]:
+    """The mean log Bayes factor, and the chances of decisive and of misleading evidence."""
+    bar, possible = math.log(threshold) - _TIE, chances > 0
+    with np.errstate(invalid="ignore"):
+        mean = chances @ np.where(possible, log_factors, 0)
+    return [mean, chances @ (log_factors >= bar), chances @ (log_factors <= -bar)]

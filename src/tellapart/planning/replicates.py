@@ -1,0 +1,164 @@
+"""Chances for groups, with errors from independent replicates.
+
+Each replicate simulates participants of its own, so the spread between replicates includes the
+error of that pool. It weighs them on two levels of nodes, which shows the inner integrals' error.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import Stream, generator
+from tellapart.core.workers import spread
+from tellapart.planning.groups import Pool, enumerated_pool, simulated_pool
+from tellapart.scoring.scorer import Scorer
+from tellapart.scoring.utilities import UTILITIES
+from tellapart.tasks.outcomes import Analysis
+
+Measure = Callable[[Pool, Sequence[int], np.random.Generator], Array]
+"""From one participant's pool to [levels, sizes, cases, quantities] for groups of these sizes.
+
+The first quantity is a mean log Bayes factor, the second a power, and any others are chances too.
+"""
+
+_FEW, _ENOUGH, _MOST = 4, 20, 40_000
+_ROWS = 3000
+"""Simulated participants in a replicate, from all the models together."""
+_SLOWEST = 0.02
+"""Rough seconds for a participant from each model, past which nodes are refined no further."""
+_FINEST = 14
+
+
+@dataclass(frozen=True)
+class Needed:
+    """The least number of participants that reaches the target power. None if none will do."""
+
+    participants: int | None
+    low: int | None
+    high: int | None
+    """With `low`, the same if every power were two standard errors higher or lower."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    sizes: list[int]
+    values: Array
+    """[sizes, cases, quantities]"""
+    se: Array
+    enumerated: bool
+
+    def at(self, size: int, case: int) -> list[Any]:
+        """Each quantity, followed by its error."""
+        place = self.sizes.index(size), case
+        return np.column_stack([self.values[place], self.se[place]]).ravel().tolist()
+
+    def needed(self, cases: Sequence[int], target: float) -> Needed:
+        """What it takes for all these cases to reach the target."""
+        power, se = self.values[:, list(cases), 1], self.se[:, list(cases), 1]
+        return Needed(*(self._crossing((power + k * se).min(axis=1), target) for k in (0, 2, -2)))
+
+    def _crossing(self, power: Array, target: float) -> int | None:
+        if not (power >= target).any():
+            return None
+        if (i := int(np.argmax(power >= target))) == 0:
+            return self.sizes[0]
+        # Between neighbouring sizes, power is all but linear on these scales.
+        probits = ndtri(power[i - 1 : i + 1].clip(1e-12, 1 - 1e-12))
+        root = np.interp(ndtri(target), probits, np.sqrt(self.sizes[i - 1 : i + 1]))
+        return max(math.ceil(root**2 - 1e-9), self.sizes[i - 1] + 1)
+
+
+@dataclass(frozen=True)
+class Replicates:
+    analysis: Analysis
+    design: Design
+    stream: Stream
+    stage: str
+    measure: Measure
+    groups: int
+    """About how many the measure draws of each size."""
+
+    def curves(self, sizes: Sequence[int], se: float) -> Curves:
+        """Refine the nodes, and add replicates, until every chance has this error or less."""
+        scorer, level = Scorer(self.analysis, UTILITIES["information"]), 1
+        while True:
+            last = level == _FINEST or scorer.cost(self.design, level + 1) > _SLOWEST
+            if found := self._at_level(level, sorted(set(sizes)), se, last):
+                return found
+            level += 1
+
+    def ladder(self, target: float, most: int) -> list[int]:
+        """Sizes a quarter of an octave apart, around where one replicate crosses the target."""
+        rungs = sorted({min(most, k << shift) for k in range(1, 8) for shift in range(14)})
+        margin = 6 * math.sqrt(target * (1 - target) / self.groups) + 0.04
+        low, high = target - margin, min(target + margin, (1 + target) / 2)
+        replicate = self._replicate_at(2)[0]
+        for top in (8, 64, most):
+            powers = replicate([size for size in rungs if size <= top], _MOST)[0, :, :, 1].T
+            if (powers >= high).any(axis=1).all():
+                break
+        sizes = set()
+        for power in np.maximum.accumulate(powers, axis=1):
+            first, last = np.searchsorted(power, [low, high])
+            sizes.update(rungs[max(first - 1, 0) : last + 2])
+        return sorted(sizes)
+
+    def _replicate_at(self, level: int) -> tuple[Callable[[Sequence[int], int], Array], bool]:
+        levels = [0] if self.analysis.is_closed_form(self.design) else [level, level - 1]
+        pool = enumerated_pool(self.analysis, self.design, levels)
+        return partial(self._replicate, levels, pool), pool is not None
+
+    def _replicate(
+        self, levels: list[int], pool: Pool | None, sizes: Sequence[int], number: int
+    ) -> Array:
+        count, stream = max(500, _ROWS // len(self.analysis.generating)), (*self.stream, number)
+        pool = pool or simulated_pool(self.analysis, self.design, levels, count, (*stream, 0))
+        return self.measure(pool, sizes, generator((*stream, 1)))
+
+    def _at_level(self, level: int, sizes: list[int], se: float, last: bool) -> Curves | None:
+        """None if the nodes are too coarse."""
+        replicate, enumerated = self._replicate_at(level)
+        runs: list[Array] = []
+        wanted = _FEW
+        while len(runs) < wanted:
+            stage = self.stage if runs else ""
+            runs += spread(partial(replicate, sizes), range(len(runs), wanted), stage)
+            values, variance, move, noise = _summary(np.array(runs))
+            if not last and (move - 2 * noise)[..., 1:].max() > se / 2:
+                return None
+            # What no group has shown could still have a chance of about one in their number.
+            variance[..., 1:] += 1 / (self.groups**2 * len(runs))
+            allowed = np.maximum(se**2 - move**2, se**2 / 4)
+            needed = float((variance / allowed)[..., 1:].max())
+            if len(runs) < max(needed, _ENOUGH):
+                wanted = _ENOUGH if len(runs) < _ENOUGH else _affordable(1.1 * needed, se)
+        return Curves(sizes, values, np.sqrt(variance / len(runs) + move**2), enumerated)
+
+
+def _summary(runs: Array) -> tuple[Array, Array, Array, Array]:
+    """The mean and variance over replicates, how far the nodes move it, and that move's error."""
+    with np.errstate(invalid="ignore"):
+        # Evidence that is infinite for a few participants stays so when more join them.
+        infinite = np.logical_or.accumulate(~np.isfinite(runs[:, 0]).all(axis=0), axis=0)
+        fine = np.where(infinite, 0, runs[:, 0])
+        moves = np.nan_to_num(fine - np.where(infinite, 0, runs[:, -1]), posinf=0, neginf=0)
+        values = np.where(infinite, np.inf, fine.mean(axis=0))
+    noise = moves.std(axis=0, ddof=1) / math.sqrt(len(runs))
+    return values, fine.var(axis=0, ddof=1), np.abs(moves.mean(axis=0)), noise
+
+
+def _affordable(replicates: float, se: float) -> int:
+    if replicates > _MOST:
+        least = se * math.sqrt(1.5 * replicates / _MOST)
+        raise TellapartError(
+            f"a standard error of {se:g} needs too many simulations; ask for {least:.2g} or more"
+        )
+    return math.ceil(replicates)

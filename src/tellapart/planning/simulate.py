@@ -1,0 +1,111 @@
+"""Simulated participants, as a table like the one that an experiment would give."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.dataset import DataOptions
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.randomness import generator, seed_or_fresh
+from tellapart.reading.data import MAX_ROWS, read_data
+from tellapart.reading.design import DesignSource, read_design
+from tellapart.reading.roles import SYNONYMS
+from tellapart.study import Study
+from tellapart.tasks.bandit.histories import Histories
+from tellapart.tasks.outcomes import Analysis
+from tellapart.tasks.trials.responses import Responses
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def simulate(
+    study: Study, design: DesignSource, model: str, participants: int, seed: int | None = None
+) -> "DataFrame":
+    """Data from people who follow one model, each with parameters drawn from its prior.
+
+    The columns are the ones that `read_data` expects for this study.
+    """
+    import pandas as pd
+
+    table, seed = read_design(study, design), seed_or_fresh(seed)
+    if model not in study.names:
+        raise TellapartError(unknown("model", model, study.names))
+    participants = whole_number("participants", participants, MAX_ROWS // _rows_each(study, table))
+    analysis = Analysis(study.task, study.models, [table])
+    data = analysis.simulate(study.names.index(model), table, participants, (seed,))
+    if isinstance(data, Histories):
+        columns = _choices(data, table, study.data)
+    else:
+        columns = _responses(data, generator((seed,)))
+    frame = pd.DataFrame(_as_the_study_reads(columns, study.data))
+    frame.attrs["seed"] = seed
+    if study.data.where or study.data.missing:
+        with within("the study's [data] table does not suit simulated data"):
+            if (read := len(read_data(study, frame).columns["participant"])) < len(frame):
+                raise TellapartError(f"it keeps {read:,} of {len(frame):,} rows; remove the filter")
+    return frame
+
+
+def whole_number(name: str, value: Any, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 1 <= value <= most:
+        raise TellapartError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
+def _rows_each(study: Study, design: Design) -> int:
+    response = getattr(study.task, "response", None)
+    return design.size if response and response.name != "normal" else design.total_trials
+
+
+def _choices(data: Histories, design: Design, options: DataOptions) -> dict[str, Array]:
+    lengths, people = design["trials"], len(data)
+    labels = options.arms if isinstance(options.arms, tuple) else ()
+    labels = labels if len(labels) == data.arms else tuple(range(1, data.arms + 1))
+    return {
+        "participant": np.repeat(np.arange(people), lengths.sum()) + 1,
+        "problem": np.tile(np.repeat(np.arange(design.size), lengths), people) + 1,
+        "trial": np.tile(np.concatenate([np.arange(n) for n in lengths]), people) + 1,
+        "choice": np.array(labels)[data.choices],
+        "reward": data.rewards.astype(np.int64),
+    }
+
+
+def _responses(data: Responses, rng: np.random.Generator) -> dict[str, Array]:
+    """Counts have a row for each point, and measurements one for each trial."""
+    trials = data.trials[0].astype(np.int64)
+    if data.squares is None:
+        point, response = np.arange(len(trials)), data.totals.astype(np.int64)
+        sizes = {"trials": np.tile(trials, len(data))}
+    else:
+        point, sizes = np.repeat(np.arange(len(trials)), trials), {}
+        sums = zip(trials, data.totals.T, data.squares.T, strict=True)
+        response = np.hstack([_measurements(n, total, squares, rng) for n, total, squares in sums])
+    return {
+        "participant": np.repeat(np.arange(len(data)), len(point)) + 1,
+        **{name: np.tile(values[point], len(data)) for name, values in data.points.items()},
+        **sizes,
+        "response": response.ravel(),
+    }
+
+
+def _measurements(trials: int, total: Array, squares: Array, rng: np.random.Generator) -> Array:
+    """Normal responses with these sums, [participants, trials]. Given them, any are as likely."""
+    noise = rng.standard_normal((trials, len(total)))
+    noise -= noise.mean(axis=0)
+    scatter = np.maximum(squares - total**2 / trials, 0)
+    return (total / trials + noise * np.sqrt(scatter / ((noise**2).sum(axis=0) + 1e-300))).T
+
+
+def _as_the_study_reads(columns: dict[str, Array], options: DataOptions) -> dict[str, Any]:
+    names = {k if k in columns else SYNONYMS.get(k, k): v for k, v in options.columns.items()}
+    if "trials" in names and "trials" not in columns:
+        columns = columns | {"trials": np.ones_like(columns["participant"])}
+    named = {name: values for role, values in columns.items() for name in names.get(role, [role])}
+    taken = {name.lower() for name in (*named, *columns, *SYNONYMS)}
+    extras = dict.fromkeys(options.missing, "simulated") | {
+        name: values[0] for name, values in options.where.items()
+    }
+    return named | {name: value for name, value in extras.items() if name.lower() not in taken}

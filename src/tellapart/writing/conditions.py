@@ -1,0 +1,133 @@
+"""A design as counterbalanced lists, for PsychoPy and jsPsych."""
+
+import csv
+import io
+import json
+import math
+import re
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import generator, seed_or_fresh
+from tellapart.planning.simulate import whole_number
+from tellapart.reading.design import DesignSource, read_design
+from tellapart.study import Study
+from tellapart.tasks.bandit.designs import rate_names
+from tellapart.tasks.bandit.task import Bandit
+from tellapart.writing.atomic import write_atomically
+
+MOST_LISTS = 10_000
+MOST_ROWS = 2_000_000
+"""In all the lists together."""
+_MOST_UNASKED = 120
+_OWN_COLUMNS = ("list_number", "trial_number", "design_row")
+
+Conditions = list[dict[str, float]]
+
+
+def conditions(
+    study: Study, design: DesignSource, lists: int | None = None, seed: int | None = None
+) -> list[Conditions]:
+    """Lists to hand out in turn, each with a row for every bandit problem or every trial.
+
+    The default number of lists is the least that balances both order and arms, up to 120.
+    """
+    table, seed = read_design(study, design), seed_or_fresh(seed)
+    task = study.task
+    arms = task.schedule(table).rates.shape[1] if isinstance(task, Bandit) else 1
+    rows = table.size if isinstance(task, Bandit) else table.total_trials
+    if rows > MOST_ROWS:
+        raise TellapartError(f"{rows:,} trials in a list is over the limit of {MOST_ROWS:,}")
+    most = min(MOST_LISTS, MOST_ROWS // rows)
+    usual = min(math.lcm(_orders(table.size), arms), _MOST_UNASKED, most)
+    numbers = range(whole_number("lists", usual if lists is None else lists, most))
+    if isinstance(task, Bandit):
+        return [_rows(n, _problems(task, table, n, seed)) for n in numbers]
+    for name in table:
+        if name in _OWN_COLUMNS or not re.fullmatch(r"[^\W\d]\w*", name):
+            raise TellapartError(f"{name!r} cannot name a column of conditions; rename it")
+    return [_rows(n, _trials(table, n, seed)) for n in numbers]
+
+
+def write_conditions(
+    study: Study,
+    design: DesignSource,
+    folder: str | PathLike[str],
+    lists: int | None = None,
+    seed: int | None = None,
+) -> list[Path]:
+    """Write list_1.csv and so on for PsychoPy, and timeline_variables.json for jsPsych."""
+    made = conditions(study, design, lists, seed)
+    files = {f"list_{number}.csv": _csv(rows) for number, rows in enumerate(made, 1)}
+    files["timeline_variables.json"] = json.dumps(made) + "\n"
+    if (stale := Path(folder, f"list_{len(made) + 1}.csv")).exists():
+        raise TellapartError(
+            f"{stale} is from an export with more lists, and would be mistaken for one of these; "
+            "remove the old lists, or write to another folder"
+        )
+    for name, text in files.items():
+        write_atomically(Path(folder, name), text)
+    return [Path(folder, name) for name in files]
+
+
+def _orders(size: int) -> int:
+    """The rows of a balanced Latin square. An odd one needs its mirror image too."""
+    return 2 * size if size % 2 and size > 1 else size
+
+
+def _latin(size: int, row: Array | int, position: Array) -> Array:
+    """Williams (1949): each item is equally often in each position, and after each other item."""
+    position = np.where(row % _orders(size) < size, position, size - 1 - position)
+    return (np.where(position % 2, (position + 1) // 2, -(position // 2)) + row) % size
+
+
+def _problems(task: Bandit, design: Design, number: int, seed: int) -> dict[str, Array]:
+    rates, rng = task.schedule(design).rates, generator((seed,))
+    (size, arms), rows = rates.shape, np.arange(design.size)
+    if "alpha" in design:
+        shapes = design["alpha"][:, None], design["beta"][:, None]
+        rates = generator((seed, number)).beta(*shapes, size=(size, arms))
+    else:
+        # Like problems take the rotations in turn, so that no side is the better one in a list.
+        turns = np.lexsort([rng.random(size), *rates.T]).argsort()
+        turns += number + number // math.lcm(_orders(size), arms)
+        rates = rates[rows[:, None], (np.arange(arms) + turns[:, None]) % arms]
+    # Shuffled once for all lists, so that the square's pattern gives a participant no clue.
+    order = rng.permutation(size)[_latin(size, number, rows)]
+    return {
+        "problem": rows + 1,
+        "design_row": order + 1,
+        **dict(zip(rate_names(arms), rates[order].T, strict=True)),
+        "n_trials": design["trials"][order],  # PsychoPy's Builder calls its loop `trials`.
+    }
+
+
+def _trials(design: Design, number: int, seed: int) -> dict[str, Array]:
+    """Passes through the points, each in an order from the square. Rarer points skip some."""
+    trials, size, rng = design["trials"], design.size, generator((seed,))
+    points = np.repeat(np.arange(size), trials)
+    repeat = np.arange(len(points)) - (trials.cumsum() - trials)[points]
+    passes = (2 * repeat + 1) * trials.max() // (2 * trials[points])
+    square = _latin(size, np.arange(_orders(size))[:, None], np.arange(size))
+    rows = (rng.integers(len(square), size=trials.max()) + number) % len(square)
+    order = points[np.lexsort([square.argsort()[rows[passes], points], passes])]
+    variables = {name: values[order] for name, values in design.items() if name != "trials"}
+    return {"trial_number": np.arange(len(order)) + 1, "design_row": order + 1, **variables}
+
+
+def _rows(number: int, columns: dict[str, Array]) -> Conditions:
+    table = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return [{"list_number": number + 1, **dict(zip(columns, row, strict=True))} for row in table]
+
+
+def _csv(rows: Conditions) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,206 @@
+import itertools
+import json
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logsumexp
+from scipy.stats import binom
+
+import tellapart as ta
+from tellapart.planning import replicates
+from tellapart.planning.compare import compare
+from tellapart.planning.power import power
+from tellapart.planning.simulate import simulate
+
+ALONE = {"baselines": False, "sizes": [], "seed": 1}
+LAG = {"lag": {"min": 0, "max": 100}}
+
+
+def bandit(trials=15, problems=2, data=None, **models):
+    models = models or {"wsls": {}, "extended_wsls": {}}
+    task = {"kind": "bandit", "trials": trials, "problems": problems}
+    return ta.make_study(task=task, models=models, data=data or {})
+
+
+def coins(chances, probabilities=None):
+    """Models with no free parameter, so that a group's total settles its Bayes factor."""
+    probabilities = probabilities or [1 / len(chances)] * len(chances)
+    models = {
+        f"m{i}": {"use": lambda lag, p: p + 0 * lag, "priors": {"p": p}, "probability": q}
+        for i, (p, q) in enumerate(zip(chances, probabilities, strict=True))
+    }
+    return ta.make_study(task={"kind": "trials", "trials": 5}, design=LAG, models=models)
+
+
+def coin_power(chances, probabilities, model, people):
+    logs = binom.logpmf(np.arange(5 * people + 1), 5 * people, np.array(chances)[:, None])
+    rivals = np.delete(probabilities, model)[:, None]
+    factor = logs[model] - logsumexp(np.delete(logs, model, 0), b=rivals / rivals.sum(), axis=0)
+    weight, bar = np.exp(logs[model]), math.log(10)
+    return np.array([weight @ factor, weight @ (factor >= bar), weight @ (factor <= -bar)])
+
+
+def estimates(row):
+    names = "mean_log_bayes_factor", "power", "misleading"
+    return (np.array([getattr(row, name + end) for name in names]) for end in ("", "_se"))
+
+
+@pytest.fixture
+def simulated(monkeypatch):
+    monkeypatch.setattr(replicates, "enumerated_pool", lambda *_: None)
+
+
+def test_reference_values(reference):
+    for case in reference["power"]["cases"]:
+        models = {name: {"priors": priors} for name, priors in case["priors"].items()}
+        study = bandit(case["trials"], case["problems"], **models)
+        for row in power(study, {"rates": case["rates"]}, participants=10, **ALONE).rows:
+            known = case["rows"][row.model]
+            assert max(row.power_se, row.misleading_se) <= 0.002
+            for name in ("mean_log_bayes_factor", "power", "misleading"):
+                error = math.hypot(getattr(row, f"{name}_se"), known[f"{name}_se"])
+                assert getattr(row, name) == pytest.approx(known[name], abs=4 * error)
+
+
+def test_three_models_of_unequal_probability():
+    chances, probabilities = [0.4, 0.5, 0.65], [0.6, 0.1, 0.3]
+    found = power(
+        coins(chances, probabilities), "lag=1", participants=[1, 11, 37], se=0.005, **ALONE
+    )
+    for row in found.rows:
+        value, se = estimates(row)
+        exact = coin_power(chances, probabilities, int(row.model[1]), row.participants)
+        assert (np.abs(value - exact) <= 4 * se + 1e-9).all()
+        assert (row.method == "exact") == (row.participants == 1)
+    for model, needed in enumerate(found.needed_by_model.values()):
+        enough = (coin_power(chances, probabilities, model, n)[1] >= 0.8 for n in range(1, 200))
+        # Counts make power rise in a saw-tooth, which may cross the target more than once.
+        assert needed.participants == pytest.approx(1 + list(enough).index(True), rel=0.1)
+    assert found.needed.participants == max(n.participants for n in found.needed_by_model.values())
+
+
+@pytest.mark.usefixtures("simulated")
+def test_errors_cover_the_truth_for_a_large_group_from_a_simulated_pool():
+    chances, covered = [0.49, 0.51], []
+    for seed in range(5):
+        options = ALONE | {"seed": seed, "participants": 900, "se": 0.01, "target": 0.01}
+        for model, row in enumerate(power(coins(chances), "lag=1", **options).rows):
+            value, se = estimates(row)
+            covered.append(np.abs(value - coin_power(chances, [0.5, 0.5], model, 900)) < 2 * se)
+            assert row.power_se < 0.01
+    assert np.mean(covered) > 0.85
+
+
+def test_identical_models_never_reach_the_target():
+    found = power(bandit(5, 1, a={"use": "wsls"}, b={"use": "wsls"}), "rates=0.3,0.6", **ALONE)
+    assert found.needed.participants is None
+    assert {row.power for row in found.rows} == {0}
+    assert "No number of participants up to 10,000" in found.notes[0]
+
+
+def test_an_outcome_that_rules_out_the_rival():
+    models = {"power": {}, "hyperbolic": {}}
+    study = ta.make_study(task={"kind": "trials", "trials": 4}, design=LAG, models=models)
+    found = power(study, "lag=0", participants=[1, 3], **ALONE)
+    one, _, three, rival = found.rows
+    # Under a uniform a, all four are right once in five times, and only then is there any doubt.
+    assert one.power == pytest.approx(0.8, abs=0.002)
+    assert three.power == pytest.approx(1 - 0.2**3, abs=0.002)
+    assert one.mean_log_bayes_factor == three.mean_log_bayes_factor == math.inf
+    assert rival.mean_log_bayes_factor == pytest.approx(3 * math.log(5), abs=0.02)
+    written = json.loads(json.dumps(found.to_dict(), allow_nan=False))
+    assert written["rows"][0]["mean_log_bayes_factor"] == "inf"
+
+
+def test_baselines_and_sizes():
+    study = bandit(6, 2)
+    found = power(study, "rates=0.5,0.5", participants=8, se=0.01, seed=1)
+    assert list(found.baselines) == list(study.task.baselines(found.design))
+    assert found.baselines["equal rates of 0.5"].rows == found.rows
+    assert [each.design.size for each in found.sizes.values()] == [1, 2, 4]
+    needed = [each.needed.participants for each in found.sizes.values()]
+    assert needed[0] > needed[1] > needed[2]
+    longer = power(study, "rates=0.5,0.5", se=0.01, **ALONE | {"sizes": 9, "scale": "trials"})
+    assert longer.sizes[9].design["trials"].tolist() == [9, 9]
+
+
+@pytest.mark.parametrize(
+    ("study", "design", "model"),
+    [
+        (bandit(), "environment=2,2", "extended_wsls"),
+        (
+            ta.make_study(
+                task={"kind": "trials", "response": "normal", "sd": 0.03, "trials": 3},
+                design=LAG,
+                models={"power": {}, "exponential": {}},
+            ),
+            "lag=0,1,5",
+            "power",
+        ),
+    ],
+)
+def test_simulated_data_give_the_power_through_compare(study, design, model):
+    groups, size = 400, 4
+    rows = power(study, design, participants=size, se=0.01, **ALONE).rows
+    row = rows[study.names.index(model)]
+    people = compare(study, simulate(study, design, model, groups * size, seed=2), seed=1)
+    factors = np.array([person["log_bayes_factor"][model] for person in people.participants])
+    factors = factors.reshape(groups, size).sum(axis=1)
+    assert 0.2 < row.power < 0.9
+    assert np.mean(factors >= math.log(10)) == pytest.approx(row.power, abs=4 * 0.5 / groups**0.5)
+    error = factors.std() / groups**0.5
+    assert factors.mean() == pytest.approx(row.mean_log_bayes_factor, abs=4 * error)
+
+
+def test_a_mixed_population_against_every_possible_group():
+    study, size = coins([0.001, 0.999]), 12
+    shares = {"m0": 0.85, "m1": 0.15}
+    found = power(study, "lag=1", participants=size, frequencies=shares, se=0.005, **ALONE).mixed
+    decisive = 0.0
+    for count in range(size + 1):
+        responses = 5 * (np.arange(size) >= count)
+        data = pd.DataFrame({"participant": range(size), "lag": 1, "n": 5, "correct": responses})
+        protected = compare(study, data, seed=1).frequencies["protected_exceedance"]["m0"]
+        decisive += binom.pmf(count, size, 0.85) * (protected >= 10 / 11)
+    (row,) = found.rows
+    assert found.commonest == "m0"
+    assert row.power == pytest.approx(decisive, abs=4 * row.power_se)
+    assert row.fixed_power == pytest.approx(binom.sf(6, size, 0.85), abs=0.004)
+    assert row.power < 0.8
+    assert size < found.needed.participants < 2 * size
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"participants": [0]}, "from 1 to 10,000, not 0"),
+        ({"participants": 2.5}, "not 2.5"),
+        ({"participants": []}, "from 1 to 500 numbers"),
+        ({"participants": itertools.count(1)}, "from 1 to 500 numbers"),
+        ({"target": 80}, "such as 0.8"),
+        ({"threshold": 1}, "above 1"),
+        ({"sizes": [5000]}, "with 5,000 problems"),
+        ({"scale": "points"}, "unknown scale"),
+        ({"se": 1e-7}, "too many simulations"),
+        ({"frequencies": {"wsls": 0.7}}, "sum to 0.7"),
+        ({"frequencies": {"wsl": 1}}, "did you mean 'wsls'"),
+        ({"frequencies": {"wsls": 0.5, "extended_wsls": 0.5}}, "tie"),
+    ],
+)
+def test_bad_requests(options, message):
+    with pytest.raises(ta.TellapartError, match=message):
+        power(bandit(), "rates=0.5,0.5", **options)
+
+
+def test_simulated_data_follow_the_data_table():
+    data = {"choice": "key", "problem": ["day", "pair"], "where": {"event": 5}, "arms": ["f", "j"]}
+    study = bandit(data=data)
+    frame = simulate(study, "rates=0,1", "wsls", 3, seed=1)
+    read = ta.read_data(study, frame)
+    assert "3 participants, 6 problems and 90 trials" in read.summary
+    assert (read.columns["choice"] == read.columns["reward"]).all()
+    assert frame.equals(simulate(study, "rates=0,1", "wsls", 3, seed=1))
+    with pytest.raises(ta.TellapartError, match="did you mean 'wsls'"):
+        simulate(study, "rates=0,1", "wsl", 3)
