@@ -16,13 +16,15 @@ from tellapart.core.estimate import Method
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
-from tellapart.planning import mixed
+from tellapart.planning import calibrated, mixed
 from tellapart.planning.evaluate import PREPARING, SCORING, checked_error
 from tellapart.planning.groups import DRAWS, Pool, group_log_bayes_factor, group_pool, verdicts
 from tellapart.planning.replicates import Curves, Needed, Replicates
 from tellapart.planning.results import record
 from tellapart.planning.simulate import whole_number
 from tellapart.reading.design import DesignSource, read_design
+from tellapart.scoring.calibration import Calibration
+from tellapart.scoring.classifier import Classifier
 from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import THRESHOLD, checked_threshold
 from tellapart.study import Study
@@ -61,6 +63,8 @@ class DesignPower:
     """The participants that reach the target whichever model is true."""
     mixed: "mixed.MixedPower | None" = field(repr=False)
     """The same in a population with the stated frequencies."""
+    calibrations: list[Calibration] = field(repr=False)
+    """For each number of participants, if a classifier stood in for the likelihoods."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -68,6 +72,7 @@ class DesignPower:
             "rows": [asdict(row) for row in self.rows],
             "needed": asdict(self.needed),
             "needed_by_model": {name: asdict(n) for name, n in self.needed_by_model.items()},
+            "calibrations": [asdict(each) for each in self.calibrations],
         } | ({"mixed": asdict(self.mixed)} if self.mixed else {})
 
 
@@ -118,7 +123,7 @@ def power(
     chance has a standard error of `se` or less, which is 0.002 unless stated.
     """
     table, seed = read_design(study, design), seed_or_fresh(seed)
-    _require_suitable(study, target)
+    _require_suitable(study, target, frequencies is not None)
     scale = _checked_scale(study, scale)
     scaled = {size: _scaled(study, table, scale, size) for size in _sizes(table, scale, sizes)}
     most = MOST_PARTICIPANTS if frequencies is None else mixed.MOST_PARTICIPANTS
@@ -166,13 +171,19 @@ class _Question:
         if self.frequencies:
             asked = self.participants, self.threshold, self.target, self.se
             population = mixed.mixed_power(replicates, analysis, self.frequencies, *asked)
-        alike = replicates(partial(_everyone_alike, analysis, self.threshold), DRAWS // 2)
-        ladder = alike.ladder(self.target, MOST_PARTICIPANTS)
-        curves = alike.curves([*self.participants, *ladder], self.se)
+        if isinstance(analysis, Classifier):
+            aims = MOST_PARTICIPANTS, self.threshold, self.target
+            curves, calibrations = calibrated.calibrated_curves(
+                analysis, design, self.participants, *aims, (self.seed, SCORING)
+            )
+        else:
+            alike = replicates(partial(_everyone_alike, analysis, self.threshold), DRAWS // 2)
+            ladder = alike.ladder(self.target, MOST_PARTICIPANTS)
+            curves, calibrations = alike.curves([*self.participants, *ladder], self.se), []
         rows = [_row(curves, n, m, name) for n in self.participants for m, name in enumerate(names)]
         needed = {name: curves.needed([m], self.target) for m, name in enumerate(names)}
         overall = curves.needed(range(len(names)), self.target)
-        return DesignPower(design, rows, needed, overall, population)
+        return DesignPower(design, rows, needed, overall, population, calibrations)
 
     def beside(
         self, own: DesignPower, designs: Mapping[Any, Design], unit: str = ""
@@ -204,9 +215,9 @@ def _row(curves: Curves, size: int, model: int, name: str) -> PowerRow:
     return PowerRow(size, name, *values)
 
 
-def _require_suitable(study: Study, target: float) -> None:
-    if not study.has_likelihoods:
-        raise TellapartError("power needs every model's likelihood")
+def _require_suitable(study: Study, target: float, is_mixed: bool) -> None:
+    for model in study.models if is_mixed else ():
+        model.require_likelihood("power in a population with stated frequencies")
     if np.count_nonzero(study.probabilities) < 2:
         raise TellapartError("power needs two models of positive probability; add a rival")
     if not 0 < target < 1:
@@ -267,9 +278,13 @@ def _notes(own: DesignPower, question: _Question) -> list[str]:
             "A mean log Bayes factor is infinite, because an outcome of this design can rule out "
             "every rival. The chances are unaffected."
         )
+    limit = "the integrals over the parameters could not be refined further"
+    if own.calibrations:
+        notes.append(calibrated.NOTE)
+        limit = f"the groups share {own.calibrations[0].simulated:,} simulated participants"
     if (worst := max(max(row.power_se, row.misleading_se) for row in own.rows)) > question.se:
         notes.append(
             f"A standard error of {worst:.2g} is above the {question.se:g} that was asked for, "
-            "because the integrals over the parameters could not be refined further."
+            f"because {limit}."
         )
     return notes

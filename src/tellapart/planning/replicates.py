@@ -97,7 +97,7 @@ class Replicates:
 
     def ladder(self, target: float, most: int) -> list[int]:
         """Sizes a quarter of an octave apart, around where one replicate crosses the target."""
-        rungs = sorted({min(most, k << shift) for k in range(1, 8) for shift in range(14)})
+        rungs = quarter_octaves(most)
         margin = 6 * math.sqrt(target * (1 - target) / self.groups) + 0.04
         low, high = target - margin, min(target + margin, (1 + target) / 2)
         replicate = self._replicate_at(2)[0]
@@ -141,6 +141,10 @@ class Replicates:
             if len(runs) < max(needed, _ENOUGH):
                 wanted = _ENOUGH if len(runs) < _ENOUGH else _affordable(1.1 * needed, se)
         return Curves(sizes, values, np.sqrt(variance / len(runs) + move**2), enumerated)
+
+
+def quarter_octaves(most: int) -> list[int]:
+    return sorted({min(most, k << shift) for k in range(1, 8) for shift in range(14)})
 
 
 def _summary(runs: Array) -> tuple[Array, Array, Array, Array]:
