@@ -40,15 +40,15 @@ class Proposals(NamedTuple):
         z = self.centre[:, None] + flipped @ self.root.swapaxes(1, 2)
         return z, self._log_density_at((standard**2).sum(axis=-1))
 
-    def log_density(self, z: Array) -> Array:
-        """[rows, points] for z [points, axes]."""
-        standard = (z - self.centre[:, None]) @ np.linalg.inv(self.root).swapaxes(1, 2)
-        return self._log_density_at(np.einsum("rna,rna->rn", standard, standard))
-
     def log_sum(self, z: Array) -> Array:
-        """The log of the rows' summed densities at z [points, axes], a block at a time."""
-        blocks = np.array_split(z, 1 + z.size * len(self.centre) // 200_000)
-        return np.concatenate([_log_sum(self.log_density(block)) for block in blocks])
+        """The log of the rows' summed densities at z [points, axes]."""
+        total, power = np.zeros(len(z)), (_DEGREES + z.shape[1]) / 2
+        peaks, columns = self._log_density_at(np.zeros(1))[:, 0], np.ascontiguousarray(z.T)
+        for centre, inverse, peak in zip(self.centre, np.linalg.inv(self.root), peaks, strict=True):
+            standard = inverse @ (columns - centre[:, None])
+            kernel = 1 + np.einsum("an,an->n", standard, standard) / _DEGREES
+            total += np.exp(peak - power * np.log(kernel))
+        return np.log(total + 1e-300)
 
     def _log_density_at(self, squared_distance: Array) -> Array:
         axes = self.centre.shape[1]
@@ -149,7 +149,8 @@ def posterior_cloud(
     rng, axes = rng or np.random.default_rng(0), len(prior.axes)
     scouts = adapt(likelihood[np.zeros(_SCOUTS, dtype=np.intp)], prior, rng, scatter_starts=True)
     standard = (scouts.centre - scouts.centre[:, None]) @ np.linalg.inv(scouts.root).swapaxes(1, 2)
-    if (standard**2).sum(axis=-1).max() < 6 + 2 * axes:
+    distance = (standard**2).sum(axis=-1)
+    if np.minimum(distance, distance.T).max() < 8 + 3 * axes:
         cloud = _fill_in(likelihood, prior, Proposals(*(x[:4] for x in scouts)), tolerance, rng)
         if cloud.error < 2 * tolerance or cloud.log_evidence == -np.inf:
             return cloud
@@ -241,11 +242,6 @@ def _evaluate(likelihood: Likelihood, prior: Prior, z: Array) -> tuple[Array, Ar
 
 def _relative(log_weight: Array) -> Array:
     return np.exp(log_weight - log_weight.max(axis=-1, keepdims=True))
-
-
-def _log_sum(log_densities: Array) -> Array:
-    top = log_densities.max(axis=0)
-    return top + np.log(np.exp(log_densities - top).sum(axis=0))
 
 
 def _root(scatter: Array) -> Array:

@@ -110,7 +110,9 @@ def _integrals(study: Study, people: People, index: int, seed: int) -> Integrals
 
 def _integrate(piece: tuple[Belief, Likelihood, Stream]) -> Integrals:
     belief, likelihood, stream = piece
-    return belief.integrate(likelihood, TOLERANCE, stream)
+    # Sampling, which many parameters need, takes four times as long to halve its error.
+    tolerance = TOLERANCE * (2 if len(belief.prior.axes) > 3 else 1)
+    return belief.integrate(likelihood, tolerance, stream)
 
 
 def _rows(

@@ -1,0 +1,166 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import betaln, logsumexp
+
+import tellapart as ta
+from tellapart.inference.frequencies import model_frequencies
+from tellapart.planning.compare import compare
+
+RULES = "wsls", "extended_wsls", "epsilon_greedy"
+LAGS = np.array([0.0, 2, 5, 12, 30, 80])
+
+
+def bandit(models=None, arms=2, **data):
+    models = models or {name: {} for name in RULES}
+    return ta.make_study(
+        task={"kind": "bandit", "arms": arms, "trials": 9}, models=models, data=data
+    )
+
+
+def recall(response="binomial", models=("power", "exponential"), **data):
+    task = {"kind": "trials", "response": response} | ({"sd": 0.05} if response == "normal" else {})
+    design = {"lag": {"min": 0, "max": 100}}
+    return ta.make_study(task=task, design=design, models={k: {} for k in models}, data=data)
+
+
+def frame(**tables):
+    """From [participants, rows] arrays."""
+    arrays = np.broadcast_arrays(*tables.values())
+    people = np.arange(len(arrays[0])).repeat(arrays[0].shape[1])
+    columns = {name: x.ravel() for name, x in zip(tables, arrays, strict=True)}
+    return pd.DataFrame({"participant": people} | columns)
+
+
+def test_evidence_posterior_and_json():
+    data = frame(choice=[[0, 0, 1, 1, 1]], reward=[[1, 0, 1, 0, 1]])
+    study = bandit({"wsls": {"probability": 0.2}, "extended_wsls": {}})
+    found = compare(study, data, seed=1)
+    simple, extended = np.log(0.5) + np.array([betaln(4, 2), betaln(3, 1) + betaln(2, 2)])
+    assert found.log_evidence == pytest.approx({"wsls": simple, "extended_wsls": extended})
+    assert found.posterior["wsls"] == pytest.approx(1 / (1 + 4 * np.exp(extended - simple)))
+    assert found.log_bayes_factor["wsls"] == pytest.approx(simple - extended)
+    written = json.loads(json.dumps(found.to_dict(), allow_nan=False))
+    assert written["participants"][0]["method"] == dict.fromkeys(study.names, "exact")
+    assert written["summary"].startswith("Read 1 participant")
+
+
+def test_data_that_rule_models_out():
+    data, strict = frame(choice=[[0, 1, 0]], reward=[[1, 1, 1]]), {"priors": {"gamma": 1}}
+    found = compare(bandit({"wsls": strict, "epsilon_greedy": {}}), data)
+    assert found.log_evidence["wsls"] == -np.inf
+    assert found.posterior == {"wsls": 0, "epsilon_greedy": 1}
+    found = compare(recall(models=["hyperbolic"]), frame(lag=[[0, 5]], correct=[[8, 5]], n=10))
+    assert (found.best, found.no_model_fits, found.posterior) == (None, True, {"hyperbolic": 0})
+    assert "rule out every model" in found.notes[0]
+    assert found.to_dict()["log_evidence"] == {"hyperbolic": "-inf"}
+
+
+def test_people_with_their_own_points_get_what_they_would_alone():
+    rng = np.random.default_rng(0)
+    lag = LAGS + np.array([[0], [1], [0], [2], [1]])
+    data = frame(lag=lag, correct=rng.binomial(20, rng.random((5, 1)) / np.sqrt(lag + 1)), n=20)
+    for row in compare(recall(), data, seed=1).participants:
+        alone = compare(recall(), data[data.participant == int(row["participant"])], seed=1)
+        assert row["log_evidence"] == pytest.approx(alone.log_evidence, abs=0.01)
+
+
+def test_workers_do_not_change_the_answer():
+    data = frame(lag=LAGS, n=20, correct=np.random.default_rng(0).binomial(20, 0.5, (300, 6)))
+    study = recall(models=["power"])
+    assert compare(study, data, seed=1).to_dict() == compare(study, data, seed=1, jobs=2).to_dict()
+
+
+def responses(kind, curve, people):
+    rng = np.random.default_rng(2)
+    lag = rng.uniform(0, 80, 300) if kind == "single" else LAGS.repeat(1 + 9 * (kind == "normal"))
+    mean = curve(lag, rng.uniform(0.6, 1, (people, 1)), rng.uniform(0.1, 0.6, (people, 1)))
+    if kind == "single":
+        return recall(), frame(lag=lag, correct=rng.binomial(1, mean))
+    if kind == "normal":
+        return recall(kind), frame(lag=lag, response=rng.normal(mean, 0.05))
+    counts = rng.poisson(100 * mean) if kind == "poisson" else rng.binomial(100, mean)
+    return recall(kind), frame(lag=lag, response=counts, n=100)
+
+
+@pytest.mark.parametrize("kind", ["binomial", "single", "poisson", "normal"])
+def test_the_flag_is_rare_on_data_from_a_model_and_fires_on_a_hump(kind):
+    found = compare(*responses(kind, lambda lag, a, b: a * (lag + 1) ** -b, 100), seed=1)
+    p = np.array([row["fit_p_value"] for row in found.participants])
+    assert not found.no_model_fits
+    assert p.min() > 0.001
+    assert (p < 0.05).mean() <= 0.05
+    found = compare(
+        *responses(kind, lambda lag, a, b: 0.9 * np.sin(lag / 28) ** 2 + 0 * a, 3), seed=1
+    )
+    assert found.no_model_fits
+    assert all(row["no_model_fits"] for row in found.participants)
+
+
+def test_the_flag_in_a_bandit():
+    rng, study = np.random.default_rng(0), bandit()
+    reward = rng.integers(2, size=(200, 120))
+    shift = (rng.random(reward.shape) < rng.random((200, 1))) != reward
+    found = compare(study, frame(choice=(shift.cumsum(axis=1) - shift) % 2, reward=reward))
+    assert not any(row["no_model_fits"] for row in [vars(found), *found.participants])
+    found = compare(study, frame(choice=rng.integers(2, size=reward.shape), reward=reward))
+    assert found.no_model_fits
+    assert np.mean([row["beats_guessing"] for row in found.participants]) < 0.3
+    assert compare(study, frame(choice=np.arange(120) // 2 % 2, reward=reward[:1])).no_model_fits
+
+
+def test_frequencies_against_brute_force():
+    rng = np.random.default_rng(0)
+    log_evidence = rng.normal(size=(3, 14)) + 12 * np.eye(3)[:, [0] * 7 + [1] * 5 + [2] * 2]
+    shares = rng.dirichlet(np.ones(3), 400_000)
+    log_weight = np.log(shares @ np.exp(log_evidence)).sum(axis=1)
+    weight = np.exp(log_weight - logsumexp(log_weight))
+    exceedance = np.bincount(shares.argmax(axis=1), weight)
+    equal = np.log(np.exp(log_evidence).mean(axis=0)).sum()
+    risk = 1 / (1 + np.exp(log_weight - equal).mean())
+    found = model_frequencies(log_evidence)
+    assert found.mean == pytest.approx(weight @ shares, abs=0.003)
+    assert found.exceedance == pytest.approx(exceedance, abs=0.005)
+    assert found.protected_exceedance == pytest.approx(
+        exceedance * (1 - risk) + risk / 3, abs=0.005
+    )
+
+
+def test_frequencies_of_many_groups_are_those_of_each():
+    log_evidence = np.random.default_rng(0).normal(0, 2, (3, 4, 5, 30))
+    log_evidence[0, :, :, 0] = -np.inf
+    together, alone = model_frequencies(log_evidence), model_frequencies(log_evidence[:, 2, 3])
+    assert together.protected_exceedance[:, 2, 3] == pytest.approx(alone.protected_exceedance)
+
+
+@pytest.mark.parametrize(
+    ("name", "arms", "options"),
+    [
+        ("gershman2016.csv", 2, {}),
+        ("lee2011.csv", 2, {"problem": ["horizon", "environment", "game"]}),
+        ("steyvers2009_five.csv", 4, {}),
+        ("hbayesdm_example.txt", 2, {}),
+        (
+            "turi2017.csv",
+            2,
+            {"problem": ["condition", "pair"], "choice": "ACC", "missing": {"choice": -1}},
+        ),
+    ],
+)
+def test_published_bandit_data(shared, reference, name, arms, options):
+    expected = reference["data"][name]["log_evidence"]
+    study = bandit({model: {} for model in expected}, arms, **options)
+    found = compare(study, shared / "data" / name, seed=1)
+    for model, value in expected.items():
+        assert found.log_evidence[model] == pytest.approx(
+            value, abs=1e-3 if model in RULES else 0.05
+        )
+
+
+@pytest.mark.parametrize("name", ["murdock1961.csv", "floden2000.csv"])
+def test_published_retention_data(shared, reference, name):
+    found = compare(recall(lag="lag_s"), shared / "data" / name, seed=1)
+    expected = reference["data"][name]["log_bayes_factor_power_over_exponential"]
+    assert found.log_bayes_factor["power"] == pytest.approx(expected, abs=0.02)

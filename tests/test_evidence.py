@@ -1,0 +1,104 @@
+"""Real data's evidence against closed forms and brute force, with errors that must be honest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import betaln, k0, logsumexp
+
+import tellapart as ta
+from tellapart.inference.belief import Belief
+from tellapart.planning.people import gather
+
+X = np.linspace(-1, 1, 12)
+NORMAL = "normal(0, 1)"
+
+
+def polynomial(x, a, b=0, c=0, d=0, e=0, f=0):
+    return a + x * (b + x * (c + x * (d + x * (e + x * f))))
+
+
+def evidence(model, responses, x=X, task=None, **columns):
+    study = ta.make_study(
+        task={"kind": "trials"} | (task or {}),
+        design={"x": {"min": x.min(), "max": x.max() + 1}},
+        models={"m": model},
+    )
+    people = np.arange(len(responses)).repeat(len(x))
+    rows = {"participant": people, "x": np.resize(x, len(people)), "response": np.ravel(responses)}
+    ready = gather(study, ta.read_data(study, pd.DataFrame(rows | columns)), "this test")
+    belief = Belief(study.models[0], study.task.ruler(study.models[0], ready.designs))
+    return belief.careful_evidence(ready.likelihoods[0])
+
+
+def assert_honest(found, truth, within=0.02):
+    value, error = found
+    assert np.all(np.abs(value - truth) < 4 * error + 2e-4)
+    assert np.all(error < within / 2)
+
+
+def normal(sd):
+    return {"response": "normal", "sd": sd}
+
+
+@pytest.mark.parametrize("parameters", [1, 2, 3, 6])
+@pytest.mark.parametrize(("sd", "centre"), [(1, 0), (0.002, 0), (0.05, 8)])
+def test_linear_models_with_broad_narrow_and_unexpected_posteriors(parameters, sd, centre):
+    rng, powers = np.random.default_rng(parameters), X[:, None] ** np.arange(parameters)
+    y = rng.normal(centre, 1, (2, parameters)) @ powers.T + rng.normal(0, sd, (2, len(X)))
+    truth = stats.multivariate_normal(cov=powers @ powers.T + sd**2 * np.eye(len(X))).logpdf(y)
+    model = {"use": polynomial, "priors": dict.fromkeys("abcdef"[:parameters], NORMAL)}
+    assert_honest(evidence(model, y, task=normal(sd)), truth)
+
+
+def test_a_thin_curved_ridge_with_two_branches():
+    y = 0.7 * X + np.random.default_rng(0).normal(0, 0.004, len(X))
+    slopes, step = np.linspace(0.6, 0.8, 4001, retstep=True)
+    log_likelihood = stats.norm(slopes[:, None] * X, 0.004).logpdf(y).sum(axis=1)
+    truth = logsumexp(log_likelihood + np.log(k0(slopes) / np.pi * step))
+    model = {"use": lambda x, a, b: a * b * x, "priors": {"a": NORMAL, "b": NORMAL}}
+    assert_honest(evidence(model, [y], task=normal(0.004)), truth, within=0.1)
+
+
+def test_eight_narrow_modes_of_unequal_weight():
+    y, (grid, step) = np.array([0.5, 1.0, 2.0]), np.linspace(-2, 2, 40_001, retstep=True)
+    each = stats.norm(grid**2, 0.01).logpdf(y[:, None]) + stats.norm(0.3).logpdf(grid)
+    model = {
+        "use": lambda x, a, b, c: ((x == 0) * a + (x == 1) * b + (x == 2) * c) ** 2,
+        "priors": dict.fromkeys("abc", "normal(0.3, 1)"),
+    }
+    truth = logsumexp(each + np.log(step), axis=1).sum()
+    assert_honest(evidence(model, [y], np.arange(3.0), normal(0.01)), truth)
+
+
+def test_long_lags_against_a_fine_grid():
+    lag, correct = np.array([0.0, 10, 100, 600]), np.array([[90, 85, 60, 12], [99, 3, 0, 0]])
+    a, edges = (np.arange(400) + 0.5) / 400, np.append(0, np.geomspace(1e-5, 3, 1500))
+    p = (a[:, None, None] * np.exp(-(edges[1:] + edges[:-1])[:, None] / 2 * lag)).clip(1e-300)
+    logs = np.log(p) @ correct.T + np.log1p(-p) @ (100 - correct.T)
+    truth = logsumexp(logs + np.log(np.diff(edges) / 3 / 400)[:, None], axis=(0, 1))
+    priors = {"a": "uniform(0, 1)", "b": "uniform(0, 3)"}
+    model = {"use": lambda x, a, b: a * np.exp(-b * x), "priors": priors}
+    value, error = evidence(model, correct, lag, n=100)
+    assert value == pytest.approx(truth, abs=0.01)
+    assert error.max() < 0.005
+
+
+@pytest.mark.parametrize("trials", [10, 100_000])
+def test_a_constraint(trials):
+    # The sum of two uniform parameters, cut at 1, has density 2s.
+    priors = dict.fromkeys("ab", "uniform(0, 1)")
+    model = {"use": lambda a, b: a + b, "priors": priors, "constraint": "a + b <= 1"}
+    hits = np.array([trials * 7 // 10, trials])
+    truth = np.log(2) + betaln(hits + 2, trials - hits + 1)
+    assert_honest(evidence(model, hits[:, None], np.zeros(1), n=trials), truth, within=0.1)
+
+
+def test_samples_and_whole_numbers_are_summed():
+    rng = np.random.default_rng(1)
+    draws, y = rng.normal(size=300), 0.2 + 3 * X + rng.normal(0, 0.3, len(X))
+    means = draws[:, None, None] + np.arange(1, 8)[:, None] * X
+    truth = logsumexp(stats.norm(means, 0.3).logpdf(y).sum(axis=-1)) - np.log(300 * 7)
+    model = {"use": lambda x, a, b: a + b * x, "priors": {"b": "integers(1, 7)"}}
+    value, error = evidence(model | {"samples": {"a": draws}}, [y], task=normal(0.3))
+    assert (value[0], error[0]) == pytest.approx((truth, 0), abs=1e-9)

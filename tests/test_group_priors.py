@@ -1,0 +1,198 @@
+import json
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import betaln
+
+import tellapart as ta
+from tellapart.inference.families import family_for
+from tellapart.inference.group import fit_counts, fit_counts_poisson
+from tellapart.models.distributions import Uniform, parse_prior
+from tellapart.planning.priors import infer_priors
+from tellapart.writing.atomic import write_atomically
+from tellapart.writing.study import write_study
+
+UNIT = family_for(Uniform(0, 1))
+LAGS = np.array([0.0, 1, 3, 8, 20, 60])
+
+
+def frame(responses, **columns):
+    people = np.arange(len(responses)).repeat(len(LAGS))
+    rows = {"participant": people, "lag": np.resize(LAGS, len(people))}
+    return pd.DataFrame(rows | {"response": responses.ravel()} | columns)
+
+
+def study_of(models, **task):
+    design = {"lag": {"min": 0, "max": 100}}
+    return ta.make_study(task={"kind": "trials"} | task, design=design, models=models)
+
+
+def beta_for(hits, trials=100):
+    fit = fit_counts(UNIT, np.array(hits), trials - np.array(hits))
+    assert fit.settled
+    return stats.beta(fit.distribution.a, fit.distribution.b)
+
+
+def test_few_identical_and_extreme_participants():
+    one, five, many = (beta_for([70] * people) for people in (1, 5, 5000))
+    assert [one.mean(), five.mean(), many.mean()] == pytest.approx([0.7] * 3, abs=0.04)
+    assert one.std() > 0.1 > five.std() > 0.02 > many.std() > 0
+    assert 0.95 < beta_for([100] * 5).mean() < beta_for([100] * 5000).mean() < 1
+    assert beta_for([0, 100] * 50).std() > 0.45
+    assert beta_for([0, 0], trials=0).args == pytest.approx((1, 1), rel=1e-3)
+
+
+def test_stated_errors_cover_the_truth():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        hits = rng.binomial(50, rng.beta(6, 3, 40))
+        found = fit_counts(UNIT, hits, 50 - hits).summary()
+        truth = {"mean": 2 / 3, "sd": stats.beta(6, 3).std()}
+        covered += [abs(found[k] - value) < 2 * found[f"{k}_se"] for k, value in truth.items()]
+    assert 0.88 < np.mean(covered) < 1
+
+
+def test_the_poisson_hyperprior_against_brute_force():
+    hits, (a, b) = np.random.default_rng(0).binomial(300, 0.8, 200), np.mgrid[1:200, 1:100]
+    log_joint = sum(betaln(a + k, b + 300 - k) - betaln(a, b) for k in hits)
+    log_joint += stats.poisson(10).logpmf([a, b]).sum(axis=0)
+    means = [np.average(x, weights=np.exp(log_joint - log_joint.max())) for x in (a, b)]
+    found = fit_counts_poisson(UNIT, hits, 300 - hits).distribution
+    assert [found.a, found.b] == pytest.approx(means, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("stated", "truth"),
+    [
+        ("uniform(2, 5)", "beta(3, 9, 2, 5)"),
+        ("loguniform(0.01, 100)", "logbeta(40, 30, 0.01, 100)"),
+        ("exponential(1)", "gamma(20, 0.5)"),
+        ("lognormal(0, 1)", "lognormal(1, 0.3)"),
+        ("normal(0, 1)", "normal(12, 0.5)"),
+    ],
+)
+def test_each_family_is_recovered(stated, truth):
+    rng, truth = np.random.default_rng(0), parse_prior(truth)
+    values = truth.from_normal(rng.standard_normal((400, 1)))
+    model = {"use": lambda a, b: a + b, "priors": {"a": stated, "b": 0}}
+    study = study_of({"m": model}, response="normal", sd=0.5)
+    found = infer_priors(study, frame(rng.normal(values, 0.5, (400, 6))), seed=1)
+    prior, about = found.study.models[0].prior, found.uncertainty["m"]["a"]
+    assert (type(prior.marginals["a"]), prior.support("a")) == (type(truth), truth.support)
+    assert prior.marginals["b"] == 0
+    assert about["mean"] == pytest.approx(values.mean(), abs=2 * about["mean_se"])
+    assert about["sd"] == pytest.approx(values.std(), abs=2.5 * about["sd_se"])
+    grid = np.quantile(values, [0.2, 0.8])
+    slope = (truth.cdf(grid + 1e-6) - truth.cdf(grid - 1e-6)) / 2e-6
+    assert np.exp(truth.log_density(grid)) == pytest.approx(slope, rel=1e-4)
+
+
+def test_a_constrained_group_is_recovered():
+    rng = np.random.default_rng(0)
+    a, c = rng.beta([6, 3], [4, 4], (2000, 2)).T
+    a, c = a[a + c <= 1, None], c[a + c <= 1, None]
+    data = frame(rng.binomial(200, a / (LAGS + 1) + c), n=200)
+    found = infer_priors(study_of({"power_asymptote": {"priors": {"b": 1}}}), data, seed=1)
+    about = found.uncertainty["power_asymptote"]
+    # Those who meet the constraint have means of only 0.52 and 0.31.
+    for name, mean in ("a", 0.6), ("c", 3 / 7):
+        assert abs(about[name]["mean"] - mean) < 3 * about[name]["mean_se"] < 0.07
+
+
+def test_one_participant_and_a_model_that_is_ruled_out():
+    study = study_of({"exponential": {"jeffreys": True}, "hyperbolic": {}})
+    found = infer_priors(study, frame(np.array([[90, 82, 66, 40, 12, 0]]), n=100), seed=1)
+    a, b = found.uncertainty["exponential"].values()
+    assert (a["mean"], b["mean"]) == pytest.approx((0.9, 0.1), abs=0.04)
+    assert b["sd"] > 0.05
+    assert found.priors["hyperbolic"] == study.priors["hyperbolic"]
+    assert "One participant" in found.notes[0]
+    assert "hyperbolic keeps its stated priors" in found.notes[-1]
+    assert ta.make_study(**found.study.tables).priors == found.priors
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["priors"] == found.priors
+
+
+@pytest.mark.parametrize(("name", "message"), [("wek", "did you mean"), ("poisson", "has none")])
+def test_hyperpriors_that_do_not_apply(name, message):
+    with pytest.raises(ta.TellapartError, match=message):
+        infer_priors(study_of({"power": {}}), frame(np.ones((1, 6))), hyperprior=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("gershman2016.csv", {}),
+        (
+            "turi2017.csv",
+            {"problem": ["condition", "pair"], "choice": "ACC", "missing": {"choice": -1}},
+        ),
+    ],
+)
+def test_published_data(shared, reference, name, options):
+    models = {"wsls": {}, "extended_wsls": {}, "epsilon_greedy": {}}
+    task = {"kind": "bandit", "arms": 2, "trials": 15}
+    study = ta.make_study(task=task, models=models, data=options)
+    priors = infer_priors(study, shared / "data" / name).priors
+    for key, (a, b) in reference["data"][name]["group_priors"].items():
+        model, parameter = key.split(".")
+        found = parse_prior(priors[model][parameter])
+        assert found.a / (found.a + found.b) == pytest.approx(a / (a + b), abs=0.01)
+        assert found.a + found.b == pytest.approx(a + b, rel=0.15)
+
+
+STUDY = """# My study
+[task]
+kind = "trials"
+
+[design]
+lag = { min = 0, max = 100 }  # seconds
+rule = "mine.py:allowed"
+
+[models.power]  # the default priors
+
+[models.mine]
+use = "mine.py:curve"
+samples = "draws.csv"
+priors = { b = "loguniform(0.001, 3.141592653589793)", c = 0 }  # from a pilot
+"""
+CODE = "def curve(lag, a, b, c): return a / (1 + b * lag) + c\ndef allowed(lag): return True"
+
+
+@pytest.mark.parametrize("target", ["study.toml", "new/folder/study.toml"])
+def test_a_written_study_keeps_comments_and_loads_the_same(tmp_path, target):
+    for name, text in ("study.toml", STUDY), ("mine.py", CODE), ("draws.csv", "a\n0.8\n0.9\n"):
+        (tmp_path / name).write_text(text)
+    data = frame(np.random.default_rng(0).binomial(30, 0.85 / (1 + LAGS / 5), (12, 6)), n=30)
+    found = infer_priors(ta.load_study(tmp_path / "study.toml"), data, seed=1)
+    write_study(found, tmp_path / target)
+    loaded = ta.load_study(tmp_path / target)
+    assert [m.prior.marginals for m in loaded.models] == [
+        m.prior.marginals for m in found.study.models
+    ]
+    assert loaded.models[1].prior.support("b") == (0.001, np.pi)
+    comments = [line[line.index("#") :] for line in STUDY.splitlines() if "#" in line]
+    assert all(comment in (tmp_path / target).read_text() for comment in comments)
+
+
+def test_a_study_from_python_is_written_unless_it_holds_code(tmp_path):
+    data, path = frame(np.full((2, 6), 5), n=10), tmp_path / "study.toml"
+    found = infer_priors(study_of({"power": {"priors": {"a": stats.beta(2, 1)}}}), data, seed=1)
+    write_study(found, path)
+    own = study_of({"m": {"use": lambda a: a, "priors": {"a": "beta(1, 1)"}}})
+    with pytest.raises(ta.TellapartError, match=r"models\.m\.use is a Python function"):
+        write_study(infer_priors(own, data, seed=1), path)
+    assert ta.load_study(path).priors == found.priors
+
+
+def test_a_failed_write_leaves_the_file_whole(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    write_atomically(tmp_path / "kept", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(ta.TellapartError, match="No space left"):
+        write_atomically(tmp_path / "kept", "new")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
