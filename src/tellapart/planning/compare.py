@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tellapart.core.arrays import Array
+from tellapart.core.dataset import Dataset
 from tellapart.core.randomness import Stream, seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
 from tellapart.inference.belief import METHODS, TOLERANCE, Belief, Integrals
 from tellapart.inference.frequencies import model_frequencies
 from tellapart.inference.likelihood import Likelihood
+from tellapart.planning.calibrated import NOTE, classify
 from tellapart.planning.people import People, gather
 from tellapart.planning.results import record
 from tellapart.reading.cells import listing
 from tellapart.reading.data import read_data
+from tellapart.scoring.calibration import Calibration
 from tellapart.study import Study
 from tellapart.tasks.bandit.histories import Histories
 from tellapart.tasks.misfit import ALARM, Fit, check_fit, log_guessing
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
 _CHUNK = 256
 """Participants in one piece of work."""
 
+_Weighed = tuple[dict[str, Any], list[dict[str, Any]], Array, Fit, list[Calibration]]
+"""The group's row, each participant's, their log evidence, the fit, and any calibrations."""
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -37,7 +43,8 @@ class Comparison:
     log_evidence_se: dict[str, float]
     """For the group, the sum of its members' numerical errors, which may all lean one way."""
     method: dict[str, str]
-    """`exact`, `quadrature` or `importance sampling`: the last of these that anyone needed."""
+    """`exact`, `quadrature` or `importance sampling`: the last of these that anyone needed.
+    With a simulator in the study it is `classifier`, and log evidence is up to a constant."""
     posterior: dict[str, float]
     """All 0 if the data rule out every model."""
     log_bayes_factor: dict[str, float]
@@ -50,6 +57,8 @@ class Comparison:
     frequencies: dict[str, Any] | None
     """If people differ in model: `mean`, `sd`, `exceedance`, `protected_exceedance` by model, and
     `omnibus_risk`. None without two participants and two models."""
+    calibrations: list[Calibration] = field(repr=False)
+    """For one participant and for the group, if a classifier stood in for the likelihoods."""
     summary: str
     """What was read."""
     notes: list[str]
@@ -58,7 +67,8 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON holds it."""
-        return record(self.study, **{f.name: getattr(self, f.name) for f in fields(self)[:-1]})
+        own = {f.name: getattr(self, f.name) for f in fields(self)[:-1]}
+        return record(self.study, **own | {"calibrations": [*map(asdict, self.calibrations)]})
 
 
 def compare(
@@ -66,9 +76,25 @@ def compare(
 ) -> Comparison:
     """Weigh the models on a file, a folder or a DataFrame, with parameters for each person."""
     seed, dataset = seed_or_fresh(seed), read_data(study, data)
-    people = gather(study, dataset, "comparing models")
     with workers(jobs):
-        integrals = [_integrals(study, people, model, seed) for model in range(len(study.models))]
+        weigh = _by_likelihood if study.has_likelihoods else _by_classifier
+        group, rows, value, fit, calibrations = weigh(study, dataset, seed)
+    rows = [{"participant": k} | row for k, row in zip(dataset.participants, rows, strict=True)]
+    return Comparison(
+        **group,
+        participants=rows,
+        frequencies=_frequencies(study, value),
+        calibrations=calibrations,
+        summary=dataset.summary,
+        notes=_notes(study, group, rows, fit),
+        seed=seed,
+        study=study,
+    )
+
+
+def _by_likelihood(study: Study, dataset: Dataset, seed: int) -> _Weighed:
+    people = gather(study, dataset, "comparing models")
+    integrals = [_integrals(study, people, model, seed) for model in range(len(study.models))]
     value, error, method = np.array([each[:3] for each in integrals]).swapaxes(0, 1)
     fit = check_fit(study.task, study.models, people.batches, integrals)
     rows = _rows(study, value, error, method, fit.each)
@@ -77,19 +103,16 @@ def compare(
             rows, value.max(axis=0) > log_guessing(histories) + 1e-6, strict=True
         ):
             row["beats_guessing"] = bool(beats)
-    order = np.argsort(people.numbers)
-    rows = [{"participant": k} | rows[i] for k, i in zip(dataset.participants, order, strict=True)]
     total, total_error = np.sum([value, error], axis=2, keepdims=True)
     (group,) = _rows(study, total, total_error, method.max(axis=1)[:, None], np.array([fit.group]))
-    return Comparison(
-        **group,
-        participants=rows,
-        frequencies=_frequencies(study, value),
-        summary=dataset.summary,
-        notes=_notes(study, group, rows, fit),
-        seed=seed,
-        study=study,
-    )
+    return group, [rows[i] for i in np.argsort(people.numbers)], value, fit, []
+
+
+def _by_classifier(study: Study, dataset: Dataset, seed: int) -> _Weighed:
+    (value, error), (total, total_error), fit, calibrations = classify(study, dataset, seed)
+    method = np.full(value.shape, len(METHODS))
+    (group,) = _rows(study, total, total_error, method[:, :1], np.array([fit.group]))
+    return group, _rows(study, value, error, method, fit.each), value, fit, calibrations
 
 
 def _integrals(study: Study, people: People, index: int, seed: int) -> Integrals:
@@ -130,7 +153,7 @@ def _rows(
     columns = {
         "log_evidence": by_model(value),
         "log_evidence_se": by_model(np.where(np.isinf(value), 0, error)),
-        "method": by_model(np.array(METHODS)[method.astype(int)]),
+        "method": by_model(np.array([*METHODS, "classifier"])[method.astype(int)]),
         "posterior": by_model(posterior),
         "log_bayes_factor": by_model(factors.reshape(len(rivalled), len(p)), names[rivalled]),
         "best": np.where(possible, names[posterior.argmax(axis=0)], np.array(None)).tolist(),
@@ -152,7 +175,7 @@ def _frequencies(study: Study, log_evidence: Array) -> dict[str, Any] | None:
 
 
 def _notes(study: Study, group: dict[str, Any], rows: list[dict[str, Any]], fit: Fit) -> list[str]:
-    notes = []
+    notes = [] if study.has_likelihoods else [NOTE]
 
     def say(text: str, holds: list[bool]) -> None:
         if ids := [row["participant"] for row, held in zip(rows, holds, strict=True) if held]:

@@ -7,7 +7,6 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.stacked import stacked
 from tellapart.study import Study
@@ -25,8 +24,7 @@ class People(NamedTuple):
 
 def gather(study: Study, dataset: Dataset, purpose: str) -> People:
     for model in study.models:
-        if not model.has_likelihood:
-            raise TellapartError(f"{purpose} needs a likelihood, and model {model.name!r} has none")
+        model.require_likelihood(purpose)
     numbers, designs, batches = zip(*study.task.batches(dataset), strict=True)
     parts = zip(*(study.task.likelihoods(study.models, batch) for batch in batches), strict=True)
     return People(np.concatenate(numbers), designs, batches, [stacked(part) for part in parts])

@@ -13,7 +13,7 @@ from tellapart.core.arrays import Array
 from tellapart.scoring.network import log_loss
 from tellapart.tasks.outcomes import log_sum
 
-_FITTED = 20_000
+_FITTED = 10_000
 """Groups from each model."""
 _BANDS = (0.6, 0.75, 0.9, 0.99)
 

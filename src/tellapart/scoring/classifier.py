@@ -16,6 +16,7 @@ from tellapart.scoring.network import train
 from tellapart.study import Study
 from tellapart.tasks.outcomes import Analysis, Outcomes
 from tellapart.tasks.simulators import own_summaries
+from tellapart.tasks.space import Space
 from tellapart.tasks.task import Data
 
 MOST_DESIGNS = 1500
@@ -65,12 +66,8 @@ class Classifier(Analysis):
         """One classifier for the study's whole space, from designs scattered over it."""
         rng = generator((*stream, _SCATTERING))
         spaces = [each for space in study.task.spaces(study.models) for each in space.chain()]
-        # Optima often lie on the bounds, so some designs must too.
-        tried = (
-            space.decode(rng.uniform(-0.05, 1.05, space.size).clip(0, 1))
-            for space in islice(cycle(spaces), 20 * MOST_DESIGNS)
-        )
-        return cls(study, [*islice(filter(None, tried), MOST_DESIGNS), *probes], stream, slots=12)
+        tried = (_scattered(space, rng) for space in islice(cycle(spaces), 20 * MOST_DESIGNS))
+        return cls(study, [*islice(filter(None, tried), MOST_DESIGNS), *probes], stream, slots=16)
 
     def outcomes(self, data: Data, design: Design, level: int) -> Outcomes:
         table = Outcomes(self, data, design, level)
@@ -104,7 +101,8 @@ class Classifier(Analysis):
 
     def cost(self, design: Design) -> float:
         """Rough seconds to simulate and score a row from every model."""
-        scoring = 1500 + 40 * self._length(design) + 20_000 * len(self.summarising)
+        summarising = 100 * design.total_trials if self.task.kind == "bandit" else 200 * design.size
+        scoring = 1500 + summarising + 20_000 * len(self.summarising)
         simulating = (self.task.costs(self.models[m], design).simulation for m in self.generating)
         return 1e-9 * sum(scoring + each for each in simulating)
 
@@ -133,6 +131,15 @@ class Classifier(Analysis):
 
     def _weighed(self, design: Design, count: int, stream: Stream) -> Array:
         return np.array([self.weigh(each).T for each in self._summarised(design, count, stream)])
+
+
+def _scattered(space: Space, rng: np.random.Generator) -> Design | None:
+    """Optima often lie on the bounds, or bunch many points at a few places, so these do too."""
+    x, units = rng.uniform(-0.05, 1.05, space.size), space.units
+    if (places := rng.integers(3, 8)) < len(units):
+        bunches = rng.choice(places, len(units), p=rng.dirichlet(np.ones(places)))
+        x[units] = x[units[bunches]] + rng.normal(0, 0.15 * rng.random() ** 2, units.shape)
+    return space.decode(x.clip(0, 1))
 
 
 def _bundle(

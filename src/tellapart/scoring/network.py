@@ -12,7 +12,7 @@ _HIDDEN = (64, 32)
 _BATCH = 256
 _ROWS_A_ROUND = 50 * _BATCH
 _PATIENCE = 25
-_RIDGE = 0.01
+_RIDGE = 0.3
 """Keeps whitening from magnifying directions in which the summaries hardly vary."""
 
 
@@ -55,7 +55,7 @@ def train(summaries: Array, labels: Array, rounds: int, rng: np.random.Generator
     x = np.vstack([best.inputs(part) for part in np.array_split(summaries, 20)])
     learner = MLPClassifier(
         _HIDDEN,
-        alpha=3000 / len(used),
+        alpha=5000 / len(used),
         batch_size=_BATCH,
         learning_rate_init=0.004,
         shuffle=False,

@@ -213,7 +213,7 @@ class Trials(Task):
     def costs(self, model: Model, design: Design) -> Costs:
         if isinstance(model.form, Simulation):
             return Costs(40 * design.total_trials + 25_000 * (not model.form.vectorised), 0, 0)
-        return Costs(120 * design.size + 200, 0.9 + 0.03 * design.size, 30 * design.size + 80)
+        return Costs(120 * design.size + 200, 1.2 + 0.03 * design.size, 30 * design.size + 80)
 
     def enumerate(
         self, analysis: Analysis, design: Design, level: int, effort: float, negligible: float
