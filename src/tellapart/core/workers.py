@@ -9,7 +9,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache, partial
 from numbers import Integral
@@ -127,28 +127,29 @@ def _cluster(address: str, stack: ExitStack) -> Mapper:
         for start in range(0, len(items), _IN_FLIGHT // 2):
             futures += client.map(work, items[start : start + _IN_FLIGHT // 2], pure=False)
             while len(futures) > _IN_FLIGHT // 2:
-                yield _result(client, futures.popleft(), address)
+                yield from _ready(client, futures, address)
         while futures:
-            yield _result(client, futures.popleft(), address)
+            yield from _ready(client, futures, address)
 
     return mapper
 
 
-def _result(client: Any, future: Any, address: str) -> Any:
-    """Wait for as long as the cluster has workers."""
+def _ready(client: Any, futures: deque[Any], address: str) -> list[Any]:
+    """Take the next results in one trip, waiting for as long as the cluster has workers."""
     from concurrent.futures import CancelledError
 
     from distributed import KilledWorker
     from distributed import TimeoutError as StillRunning
 
-    staffed = time.monotonic()
+    batch, staffed = [futures.popleft()], time.monotonic()
     try:
         while time.monotonic() - staffed < PATIENCE:
-            try:
-                return future.result(timeout=1)
-            except StillRunning:
-                if future.status == "error":
-                    return future.result()
+            with suppress(StillRunning):
+                batch[0].exception(timeout=1)
+            if batch[0].done():
+                while futures and futures[0].done():
+                    batch.append(futures.popleft())
+                return client.gather(batch)
             if client.nthreads():
                 staffed = time.monotonic()
             else:

@@ -32,7 +32,7 @@ The first quantity is a mean log Bayes factor, the second a power, and any other
 _FEW, _ENOUGH, _MOST = 4, 20, 40_000
 _ROWS = 3000
 """Simulated participants in a replicate, from all the models together."""
-_SLOWEST = 0.02
+_SLOWEST = 0.002
 """Rough seconds for a participant from each model, past which nodes are refined no further."""
 _FINEST = 14
 
@@ -132,11 +132,13 @@ class Replicates:
             stage = self.stage if runs else ""
             runs += spread(partial(replicate, sizes), range(len(runs), wanted), stage)
             values, variance, move, noise = _summary(np.array(runs))
-            if not last and (move - 2 * noise)[..., 1:].max() > se / 2:
+            if not last and (move - 2 * noise)[..., 1:].max() > 0.7 * se:
                 return None
             # What no group has shown could still have a chance of about one in their number.
             variance[..., 1:] += 1 / (self.groups**2 * len(runs))
-            allowed = np.maximum(se**2 - move**2, se**2 / 4)
+            # More replicates are no use against an error that the nodes leave.
+            aim = max(se, move[..., 1:].max() / 2)
+            allowed = np.maximum(aim**2 - move**2, aim**2 / 4)
             needed = float((variance / allowed)[..., 1:].max())
             if len(runs) < max(needed, _ENOUGH):
                 wanted = _ENOUGH if len(runs) < _ENOUGH else _affordable(1.1 * needed, se)
