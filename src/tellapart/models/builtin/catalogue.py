@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from inspect import signature
 from typing import Any, NamedTuple
 
-from tellapart.models.builtin import heuristics, learning, retention
+from tellapart.models.builtin import discounting, heuristics, learning, psychometric, retention
 
 
 class Entry(NamedTuple):
     definition: Any
-    priors: Mapping[str, str]
+    priors: Mapping[str, str | float]
     constraint: str | None = None
 
 
@@ -19,10 +19,10 @@ def _entries(*families: Mapping[str, Any]) -> dict[str, Entry]:
 
 BUILT_IN = {
     "bandit": _entries(heuristics.MODELS, learning.MODELS),
-    "trials": _entries(retention.MODELS),
+    "trials": _entries(retention.MODELS, discounting.MODELS, psychometric.MODELS),
 }
 
-_RANGES = {"lag": {"min": 0, "max": 600}}
+_RANGES = {"lag": {"min": 0, "max": 600}, **discounting.RANGES, **psychometric.RANGES}
 
 
 def default_variables(models: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Experiments that choose each design from the responses so far."""

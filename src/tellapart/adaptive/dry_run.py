@@ -1,0 +1,238 @@
+"""What adapting would gain, on simulated people."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tellapart.adaptive.session import first_state, stepwise_utility
+from tellapart.adaptive.state import State
+from tellapart.adaptive.steps import read_step
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.randomness import Stream, generator, seed_or_fresh
+from tellapart.core.workers import Jobs, spread, workers
+from tellapart.models.model import Model
+from tellapart.planning.design import design as find_design
+from tellapart.planning.results import record
+from tellapart.reading.design import DesignSource, read_design
+from tellapart.scoring.utilities import Utility
+from tellapart.study import Study
+from tellapart.tasks.task import Task
+from tellapart.tasks.trials.responses import Normal
+from tellapart.tasks.trials.task import Trials
+
+STRATEGIES = ("adaptive", "fixed", "random")
+CONVINCED = 0.95
+MOST_SIMULATED_STEPS = 2_000_000
+_PEOPLE_A_CHUNK = 10
+_FIXED_STAGES = 6
+"""The best fixed design has this many stages, which are repeated in turn."""
+
+Truth = Mapping[str, Mapping[str, float]]
+"""Such as {"power": {"a": 0.9, "b": 0.5}}. Parameters left out are drawn from their priors."""
+
+
+@dataclass(frozen=True)
+class Course:
+    """One strategy's means over people. Each array has an entry for every step, from step 0."""
+
+    probability: Array
+    """The posterior probability of the true model."""
+    probability_se: Array
+    rmse: dict[str, Array]
+    """The error of the posterior mean, by "model.parameter", among that model's people."""
+    rmse_se: dict[str, Array]
+    median_steps: float | None
+    """Until the true model's probability first passes 0.95. None if most never get there."""
+
+
+@dataclass(frozen=True)
+class DryRun:
+    strategies: dict[str, Course]
+    trials: Array
+    """The number run by each step."""
+    fixed: Design
+    people: int
+    truth: Truth | None
+    utility: str
+    seed: int
+    study: Study = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "trials", "fixed", "people", "truth", "utility", "seed"
+        courses = {name: asdict(course) for name, course in self.strategies.items()}
+        fields = {name: getattr(self, name) for name in names}
+        return record(self.study, strategies=courses, method="simulation", **fields)
+
+
+def dry_run(
+    study: Study,
+    *,
+    steps: int = 20,
+    people: int = 200,
+    truth: Truth | None = None,
+    fixed: DesignSource | None = None,
+    utility: str | None = None,
+    seed: int | None = None,
+    jobs: Jobs = 1,
+) -> DryRun:
+    """Run the same simulated people through adaptive, fixed and random designs.
+
+    A `fixed` design with one step's trials is run whole at every step. The rows of any other
+    take turns. If it is left out, the best one is searched for.
+    """
+    first, chosen, seed = first_state(study), stepwise_utility(study, utility), seed_or_fresh(seed)
+    whole = isinstance(steps, int) and isinstance(people, int)
+    if not (whole and steps >= 1 and people >= 2 and steps * people <= MOST_SIMULATED_STEPS):
+        raise TellapartError(
+            f"give 1 or more steps and 2 or more people, at most {MOST_SIMULATED_STEPS:,} steps "
+            f"in all, not {steps!r} and {people!r}"
+        )
+    with within("truth"):
+        _check_truth(first, truth)
+    with workers(jobs):
+        table = (
+            _best_fixed(study, steps, chosen, seed) if fixed is None else read_design(study, fixed)
+        )
+        work = partial(_people, study, chosen, table, truth, steps, seed)
+        chunks = [range(people)[k : k + _PEOPLE_A_CHUNK] for k in range(0, people, _PEOPLE_A_CHUNK)]
+        runs = [run for part in spread(work, chunks, "Simulating people") for run in part]
+    courses = {name: _course([run[name] for run in runs]) for name in STRATEGIES}
+    trials = np.arange(steps + 1) * _step_trials(first)
+    return DryRun(courses, trials, table, people, truth, chosen.name, seed, study)
+
+
+def _check_truth(first: State, truth: Truth | None) -> None:
+    if truth is None:
+        return
+    if not (isinstance(truth, Mapping) and len(truth) == 1):
+        raise TellapartError(f'expected one model, as in {{"power": {{"a": 0.9}}}}, not {truth!r}')
+    ((name, values),), models = truth.items(), {model.name: model for model in first.models}
+    if name not in models:
+        raise TellapartError(unknown("model", name, models))
+    if not isinstance(values, Mapping):
+        raise TellapartError(f"expected the parameters of {name!r} by name, not {values!r}")
+    for key, value in values.items():
+        if key not in models[name].form.parameters:
+            raise TellapartError(unknown("parameter", key, models[name].form.parameters))
+        if not (isinstance(value, int | float) and math.isfinite(value)):
+            raise TellapartError(f"{key} must be a finite number, not {value!r}")
+
+
+def _step_trials(state: State) -> int:
+    candidates = state.chooser.candidates
+    return candidates.stage * candidates.task.trials
+
+
+def _best_fixed(study: Study, steps: int, utility: Utility, seed: int) -> Design:
+    task: Any = study.task
+    if isinstance(task, Trials):
+        gaps = any(variable.gap for variable in task.ranges.values())
+        stages = 1 if task.rule or gaps else min(steps, max(1, _FIXED_STAGES // task.points))
+        whole = replace(task, points=task.points * stages, trials=task.trials * steps // stages)
+    else:
+        whole = replace(task, problems=steps)
+    found = find_design(
+        replace(study, task=whole), utility=utility.name, se=0.05, effort=0.3, seed=seed
+    )
+    return Design(found.design | {"trials": np.full(found.design.size, task.trials)})
+
+
+def _people(
+    study: Study,
+    utility: Utility,
+    fixed: Design,
+    truth: Truth | None,
+    steps: int,
+    seed: int,
+    people: range,
+) -> list[dict[str, dict[str, Array]]]:
+    first, runs = first_state(study), []
+    for person in people:
+        rng, names = generator((seed, person, 0)), [model.name for model in first.models]
+        drawn = rng.choice(len(names), p=first.rough_probabilities)
+        m = names.index(next(iter(truth))) if truth else drawn
+        stated = {k: np.array([float(v)]) for k, v in (truth or {}).get(names[m], {}).items()}
+        theta = {**first.models[m].prior.draw(1, rng), **stated}
+        policies: dict[str, Callable[[State, Stream], Design]] = {
+            "adaptive": lambda state, stream: state.best_design(utility, stream),
+            "fixed": lambda state, stream: _in_turn(fixed, state),
+            "random": _at_random,
+        }
+        run = partial(_session, study, m, theta, steps, (seed, person))
+        runs.append({name: run(policy) for name, policy in policies.items()})
+    return runs
+
+
+def _in_turn(fixed: Design, state: State) -> Design:
+    if fixed.total_trials == _step_trials(state) and state.task.kind == "trials":
+        return fixed
+    candidates = state.chooser.candidates
+    rows = (len(state.steps) * candidates.stage + np.arange(candidates.stage)) % fixed.size
+    return Design(fixed.take(rows) | {"trials": np.full(len(rows), candidates.task.trials)})
+
+
+def _at_random(state: State, stream: Stream) -> Design:
+    candidates = state.chooser.candidates
+    return candidates.table.take(candidates.at_random(None, generator(stream)))
+
+
+def _session(
+    study: Study,
+    m: int,
+    theta: Parameters,
+    steps: int,
+    stream: Stream,
+    policy: Callable[[State, Stream], Design],
+) -> dict[str, Array]:
+    """The true model's probability under "", and each parameter's error, step by step."""
+    state, rng = first_state(study), generator((*stream, 1))
+    model, rows = state.models[m], []
+    for step in range(steps + 1):
+        if step:
+            design = policy(state, (*stream, 2, step))
+            response = simulated_response(study.task, model, design, theta, rng)
+            state = state.after(read_step(study, design, response))
+        errors = [state.posteriors[m].mean(name) - theta[name][0] for name in model.prior.free]
+        rows.append([state.rough_probabilities[m], *errors])
+    names = ["", *(f"{model.name}.{name}" for name in model.prior.free)]
+    return dict(zip(names, np.array(rows).T, strict=True))
+
+
+def simulated_response(
+    task: Task, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
+) -> Any:
+    """What one person with these parameters would have a session told."""
+    if not isinstance(task, Trials):
+        history = task.simulate(model, design, theta, 1, rng)
+        return {"choices": history.choices + 1, "rewards": history.rewards}
+    prediction, trials = task.predict(model, task.points_of(design), theta), design["trials"]
+    if isinstance(task.response, Normal):
+        assert prediction.sd is not None
+        return [
+            rng.normal(*each) for each in zip(prediction.mean, prediction.sd, trials, strict=True)
+        ]
+    return task.response.draw(prediction, 1.0 * trials[:, None], rng)[0][:, 0]
+
+
+def _course(runs: list[dict[str, Array]]) -> Course:
+    chances, rmse, rmse_se = np.array([run[""] for run in runs]), {}, {}
+    for name in sorted({name for run in runs for name in run if name}):
+        squares = np.array([run[name] for run in runs if name in run]) ** 2
+        rmse[name] = np.sqrt(squares.mean(axis=0))
+        rmse_se[name] = _se(squares) / np.maximum(2 * rmse[name], 1e-300)
+    passed = chances > CONVINCED
+    median = np.median(np.where(passed.any(axis=1), passed.argmax(axis=1), np.inf))
+    steps = float(median) if math.isfinite(median) else None
+    return Course(chances.mean(axis=0), _se(chances), rmse, rmse_se, steps)
+
+
+def _se(values: Array) -> Array:
+    if len(values) < 2:
+        return np.full(values.shape[1], np.nan)
+    return values.std(axis=0, ddof=1) / math.sqrt(len(values))

@@ -1,0 +1,90 @@
+"""A store's data as a CSV file that the same study reads."""
+
+import csv
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tellapart.adaptive.steps import Row, read_step
+from tellapart.adaptive.store import Store
+from tellapart.core.dataset import DataOptions
+from tellapart.core.errors import TellapartError
+from tellapart.reading.cells import NOT_AVAILABLE, fold, name_key, to_numbers
+from tellapart.reading.roles import SYNONYMS, Roles, name_roles
+from tellapart.study import Study
+
+
+def export_sessions(study: Study, store: str | PathLike[str], path: str | PathLike[str]) -> int:
+    """Write every participant's trials under the column names in `[data]`. Returns the rows."""
+    task: Any = study.task
+    log, path, arms = Store(store, study, create=False), Path(path), study.data.arms
+    if path.resolve() == log.path:
+        raise TellapartError(f"{path} is the store itself; choose another name for the CSV file")
+    if arms and (arms if isinstance(arms, int) else len(arms)) != task.arms:
+        raise TellapartError(f"[data] arms does not fit these data, which have {task.arms} arms")
+    roles = name_roles(task.kind, getattr(task, "variables", ()), study.data.columns)
+    rows = [_named(row, extras, roles, study.data) for row, extras in _rows(study, log)]
+    if not rows:
+        raise TellapartError(f"store {log.path} holds no trials yet")
+    header, draft = list({name: None for row in rows for name in row}), Path(f"{path}.part")
+    try:
+        with draft.open("w", newline="", encoding="utf-8-sig") as file:
+            lines: list[list[Any]] = [header, *([row.get(name) for name in header] for row in rows)]
+            csv.writer(file).writerows(map(_inert, line) for line in lines)
+        draft.replace(path)
+    except OSError as error:
+        raise TellapartError(f"cannot write {path}: {error.strerror}") from None
+    return len(rows)
+
+
+def _rows(study: Study, log: Store) -> Iterator[tuple[Row, Row]]:
+    """Each row by role, and what else is known of it."""
+    for participant in log.participants():
+        # These would be read as no id at all, or as another id once made inert.
+        quoted = fold(participant) in NOT_AVAILABLE or participant.startswith("'")
+        who = {"participant": "'" * quoted + participant}
+        for number, (_, told) in enumerate(log.steps(participant), 1):
+            step = read_step(study, **told)
+            for trial, row in enumerate(step.rows, 1):
+                if study.task.kind == "trials":
+                    yield who | row, {"stage": number}
+                    continue
+                if isinstance(study.data.arms, tuple) and row["choice"]:
+                    row["choice"] = study.data.arms[row["choice"] - 1]
+                setting = {k: v for k, v in step.design.rows()[0].items() if k != "trials"}
+                yield who | {"problem": number, "trial": trial} | row, setting
+
+
+def _named(row: Row, extras: Row, roles: Roles, options: DataOptions) -> Row:
+    """Columns that `[data]` expects and a session lacks get values that keep the row."""
+    cells = {name: value for role, value in row.items() for name in roles[role] or (role,)}
+    columns = {name_key(name): name for name in cells}
+    for key, codes in options.missing.items():
+        role = key if key in roles else SYNONYMS.get(key, key)
+        value = row.get(role, cells.get(columns.get(name_key(key), key)))
+        if None not in row.values() and value is not None and str(value) in _spellings(codes):
+            raise _clash("missing", key, value)
+        extras = extras if role in roles else {key: None} | extras
+    for key, wanted in options.where.items():
+        value = cells.get(columns.get(name_key(key), key))
+        if value is not None and str(value) not in _spellings(wanted):
+            raise _clash("where", key, value)
+        extras = extras | {key: wanted[0]}
+    return cells | {name: value for name, value in extras.items() if name_key(name) not in columns}
+
+
+def _spellings(codes: tuple[Any, ...]) -> set[str]:
+    numbers = to_numbers([str(code) for code in codes]).tolist()
+    return {*map(str, codes), *map(str, numbers), *(f"{number:.15g}" for number in numbers)}
+
+
+def _clash(table: str, key: str, value: Any) -> TellapartError:
+    return TellapartError(
+        f"[data] {table} would leave out the rows with {key} = {value!r}; remove it to export"
+    )
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,200 @@
+"""One model's posterior during a session: weighted nodes that follow it as it narrows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.randomness import even_points
+from tellapart.inference.importance import posterior_cloud
+from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.linear import LOG_ZERO, restore_zeros
+from tellapart.inference.nodes import Layout, Nodes, log_normal_density, normalised
+from tellapart.models.prior import Prior
+
+_WORN = 0.4
+"""Nodes are placed again when they are worth only this share of what they were."""
+_FEWEST = 40
+"""Fewer effective nodes than this say too little about where the posterior lies."""
+_MOST_LISTED = 250_000
+_BLOCKS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Nodes, and the few among them that guide the choice of design."""
+
+    z: Array
+    theta: Parameters
+    kind: str
+    """`lattice`; `complete` if every possible value is here; `scattered` on an awkward shape."""
+    guides: Array
+    guide_offset: Array
+    """What turns a node's log weight into its log weight as a guide."""
+    tables: dict[str, Array] = field(default_factory=dict)
+    """The guides' predictions, kept for as long as the nodes stay."""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    prior: Prior
+    sizes: tuple[int, int]
+    """The numbers of nodes and of guides."""
+    nodes: Placement
+    log_weight: Array
+    """The weights sum to the evidence."""
+    fresh: tuple[float, float] = (0.0, 0.0)
+    """The effective numbers of nodes and of guides when they were placed."""
+
+    @classmethod
+    def before_data(cls, prior: Prior, count: int, guides: int) -> "Posterior":
+        sizes, axes = (count, guides), len(prior.axes)
+        if (listed := _every_value(prior)) is not None:
+            return _placed(prior, sizes, "complete", listed.z, listed.theta, listed.log_weight)
+        z, theta, log_weight = _lattice(prior, count, np.zeros(axes), np.eye(axes))
+        return _placed(prior, sizes, "lattice", z, theta, normalised(log_weight))
+
+    def after(self, latest: Likelihood, everything: Callable[[], Likelihood]) -> "Posterior":
+        """With one more step's data. All the data are needed only if the nodes must move."""
+        if self.log_evidence == -math.inf:
+            return self
+        new = replace(self, log_weight=self.log_weight + log_likelihood(latest, self.nodes.theta))
+        worn = any(now < _WORN * then for now, then in zip(new.worth, self.fresh, strict=True))
+        return new._moved(everything()) if worn or new.log_evidence == -math.inf else new
+
+    @cached_property
+    def _relative(self) -> tuple[Array, float]:
+        top = self.log_weight.max()
+        weight = np.exp(np.maximum(self.log_weight - top, -200))
+        total = weight.sum()
+        return weight / total, float(restore_zeros(top + math.log(total)))
+
+    @property
+    def weight(self) -> Array:
+        return self._relative[0]
+
+    @property
+    def log_evidence(self) -> float:
+        return self._relative[1]
+
+    @cached_property
+    def guide_weight(self) -> Array:
+        log_weight = self.log_weight[self.nodes.guides] + self.nodes.guide_offset
+        # The floor keeps single-precision products clear of subnormal numbers, which are slow.
+        weight = np.exp(np.maximum(log_weight - log_weight.max(), -30))
+        return weight / weight.sum()
+
+    @property
+    def guide_theta(self) -> Parameters:
+        return {name: values[self.nodes.guides] for name, values in self.nodes.theta.items()}
+
+    @property
+    def worth(self) -> tuple[float, float]:
+        return 1 / (self.weight @ self.weight), 1 / (self.guide_weight @ self.guide_weight)
+
+    @property
+    def error(self) -> float:
+        """Of the log evidence. Each block of a lattice is a coarser lattice, so this errs high."""
+        if self.nodes.kind == "complete" or self.log_evidence == -math.inf:
+            return 0.0
+        if self.nodes.kind == "scattered":
+            return math.inf
+        return self.weight.reshape(_BLOCKS, -1).sum(axis=1).std(ddof=1) * math.sqrt(_BLOCKS)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Parameters:
+        picks = systematic(self.weight, count, rng.random())
+        return {name: values[picks] for name, values in self.nodes.theta.items()}
+
+    def mean(self, name: str) -> float:
+        return float(self.weight @ self.nodes.theta[name])
+
+    def sd(self, name: str) -> float:
+        return math.sqrt(self.weight @ (self.nodes.theta[name] - self.mean(name)) ** 2)
+
+    def summary(self, name: str) -> dict[str, float]:
+        values, sd = self.nodes.theta[name], self.sd(name)
+        order = np.argsort(values)
+        ranks = np.searchsorted(np.cumsum(self.weight[order]), [0.025, 0.5, 0.975])
+        low, median, high = values[order[ranks]].tolist()
+        se = 0.0 if self.nodes.kind == "complete" else sd / math.sqrt(self.worth[0])
+        return {
+            "mean": self.mean(name),
+            "se": se,
+            "sd": sd,
+            "median": median,
+            "low": low,
+            "high": high,
+        }
+
+    def _moved(self, likelihood: Likelihood) -> "Posterior":
+        prior, sizes, z = self.prior, self.sizes, self.nodes.z
+        if self.nodes.kind == "complete":
+            return _placed(prior, sizes, "complete", z, self.nodes.theta, self.log_weight)
+        if self.worth[0] > _FEWEST and self.log_evidence > -math.inf:
+            centre = self.weight @ z
+            scatter = (self.weight * (z - centre).T) @ (z - centre)
+            root = np.linalg.cholesky(scatter + 1e-12 * np.trace(scatter) * np.eye(len(centre)))
+            z, theta, log_weight = _lattice(prior, sizes[0], centre, root)
+            log_weight += log_likelihood(likelihood, theta)
+            moved = _placed(prior, sizes, "lattice", z, theta, log_weight)
+            if moved.worth[0] > 4 * _FEWEST:
+                return moved
+        cloud = posterior_cloud(likelihood, prior, tolerance=0.03)
+        return _placed(prior, sizes, "scattered", cloud.z, cloud.theta, cloud.log_weight)
+
+
+def log_likelihood(likelihood: Likelihood, theta: Parameters) -> Array:
+    """Of one data set, at each of a vector of values."""
+    if not theta:
+        return np.maximum(next(likelihood.shared(theta))[0], LOG_ZERO)
+    return np.maximum(likelihood.paired({k: x[None] for k, x in theta.items()})[0], LOG_ZERO)
+
+
+def systematic(weight: Array, count: int, shift: float) -> Array:
+    cumulative = np.cumsum(weight)
+    return np.searchsorted(cumulative, (np.arange(count) + shift) / count * cumulative[-1])
+
+
+def _placed(
+    prior: Prior, sizes: tuple[int, int], kind: str, z: Array, theta: Parameters, log_weight: Array
+) -> Posterior:
+    weight, count = np.exp(normalised(log_weight)), min(sizes[1], len(z))
+    if count == len(z) or (kind == "lattice" and len(z) * (weight @ weight) < 4):
+        # The start of a lattice covers the posterior more evenly than draws from all of it would.
+        guides, offset = np.arange(count), np.zeros(count)
+    else:
+        guides, copies = np.unique(systematic(weight, count, 0.5), return_counts=True)
+        offset = np.log(copies) - log_weight[guides]
+    posterior = Posterior(prior, sizes, Placement(z, theta, kind, guides, offset), log_weight)
+    return replace(posterior, fresh=posterior.worth)
+
+
+def _lattice(
+    prior: Prior, count: int, centre: Array, root: Array
+) -> tuple[Array, Parameters, Array]:
+    """Nodes about a centre, and their shares of the prior."""
+    standard, log_volume = _heavy_tailed(count, len(centre))
+    z = centre + standard @ root.T
+    # Models are spared values so far out that they could overflow.
+    near = z.clip(np.minimum(centre, 0) - 8, np.maximum(centre, 0) + 8)
+    theta, tilt = prior.from_normal(near)
+    log_weight = log_volume + np.log(np.diag(root)).sum() + log_normal_density(z) + tilt
+    return near, theta, np.maximum(log_weight, LOG_ZERO)
+
+
+@cache
+def _heavy_tailed(count: int, axes: int) -> tuple[Array, Array]:
+    """Even points under Student's t with two degrees of freedom, and the volume of each."""
+    u, scale = even_points(count, axes), 0.8
+    t = (2 * u - 1) / np.sqrt(2 * u * (1 - u))
+    return scale * t, 1.5 * np.log(2 + t**2).sum(axis=1) + axes * math.log(scale) - math.log(count)
+
+
+def _every_value(prior: Prior) -> Nodes | None:
+    layout = Layout(prior, None)
+    if layout.is_complete(12) and layout.size(12) <= _MOST_LISTED:
+        return layout.nodes(12, _MOST_LISTED)
+    return None

@@ -1,0 +1,227 @@
+"""One participant's adaptive experiment: ask for a design, and tell what happened."""
+
+import math
+import threading
+from collections.abc import Mapping
+from dataclasses import asdict
+from os import PathLike
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tellapart.adaptive.state import State
+from tellapart.adaptive.steps import Step, read_step
+from tellapart.adaptive.stopping import Stopping
+from tellapart.adaptive.store import Store
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import seed_or_fresh
+from tellapart.planning.results import plain
+from tellapart.scoring.utilities import Utility, choose_utility
+from tellapart.study import Study
+
+MOST_STEPS = 100_000
+_STEPWISE = (
+    "information",
+    "parameter_information",
+    "total_information",
+    "log_bayes_factor",
+    "hellinger",
+)
+
+# Sessions of one study start from one state, and so share its candidates and tables.
+_first_states: WeakKeyDictionary[Study, State] = WeakKeyDictionary()
+_preparing = threading.Lock()
+
+
+class Session:
+    """Chooses each next design from the responses so far. Threads may share one.
+
+    With a `store`, every `tell` is on disk before it returns, and a participant who is already
+    there is resumed. The session is `done` at `max_trials`, or once it has `min_trials` and meets
+    each goal given: a model's probability of `stop_probability`, and the posterior standard
+    deviations in `stop_sd`. With `repeats=False` no design is asked once it has been told.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        store: str | PathLike[str] | None = None,
+        participant: str | int | None = None,
+        *,
+        seed: int | None = None,
+        utility: str | None = None,
+        min_trials: int = 0,
+        max_trials: int | None = None,
+        stop_probability: float | None = None,
+        stop_sd: Mapping[str, float] | None = None,
+        repeats: bool = True,
+    ) -> None:
+        state = first_state(study)
+        self.study, self._utility = study, stepwise_utility(study, utility)
+        self.participant = None if participant is None else _label("participant", participant)
+        self.seed = seed_or_fresh(seed)
+        self._stopping = Stopping(min_trials, max_trials, stop_probability, stop_sd)
+        self._stopping.check(state)
+        self._state = state if repeats else state.without_repeats()
+        self._lock = threading.RLock()
+        self._told: dict[str, Step] = {}
+        self._asked: tuple[State, dict[str, Any]] | None = None
+        self._store: Store | None = None
+        if store is not None:
+            if self.participant is None:
+                raise TellapartError('a store needs a participant, as in participant="p01"')
+            options = {"utility": self.utility, "repeats": bool(repeats)} | asdict(self._stopping)
+            self._store = Store(store, study)
+            self.seed = self._store.enrol(self.participant, self.seed, seed is None, plain(options))
+            self._catch_up()
+        if not self.done:
+            self.ask()  # The first is the slowest, so it is done before the participant waits.
+
+    def ask(self) -> dict[str, Any]:
+        """The best next design. It stays the same until something is told."""
+        with self._lock:
+            state = self._state
+            if reason := self.stopped_by:
+                raise TellapartError(f"the session is done ({reason}); check `done` before `ask`")
+            if self._asked is None or self._asked[0] is not state:
+                design = state.best_design(self._utility, (self.seed, len(state.steps)))
+                if state.task.kind == "trials":
+                    del design["trials"]
+                self._asked = state, design
+            return {k: v.tolist() if len(v) > 1 else v.item() for k, v in self._asked[1].items()}
+
+    def tell(self, design: Mapping[str, Any], response: Any, id: str | int | None = None) -> bool:
+        """Record what was really shown and answered; None is a missed trial.
+
+        A tell that repeats an earlier one's `id` counts once, and returns False. One that is
+        refused leaves the session as it was.
+        """
+        step, key = (
+            read_step(self.study, design, response),
+            None if id is None else _label("id", id),
+        )
+        with self._lock:
+            if self._is_repeat(key, step):
+                return False
+            if (number := len(self._state.steps) + 1) > MOST_STEPS:
+                raise TellapartError(f"a session holds at most {MOST_STEPS:,} steps")
+            state = self._state.after(step)
+            if self._store and not self._store.add(self.participant, number, key, step.to_dict()):
+                self._catch_up()
+                if self._is_repeat(key, step):
+                    return False
+                raise TellapartError(
+                    f"another session has added to the data of participant {self.participant!r}, "
+                    "so this step was not recorded. Close one of them; this one has caught up, "
+                    "and can be told the step again"
+                )
+            self._accept(state, key)
+            return True
+
+    @property
+    def utility(self) -> str:
+        return self._utility.name
+
+    @property
+    def steps(self) -> int:
+        """The number of tells: stages, or bandit problems."""
+        return len(self._state.steps)
+
+    @property
+    def trials(self) -> int:
+        """The number of trials, missed ones included."""
+        return self._state.trials
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """Each step's `design` and `response`."""
+        return plain([step.to_dict() for step in self._state.steps])
+
+    @property
+    def stopped_by(self) -> str | None:
+        """The option that ended the session, or "no designs left"."""
+        return self._stopping.reason(self._state)
+
+    @property
+    def done(self) -> bool:
+        return self.stopped_by is not None
+
+    @property
+    def model_probabilities(self) -> dict[str, float]:
+        return dict.fromkeys(self.study.names, 0.0) | self._by_model(self._state.probabilities)
+
+    @property
+    def log_evidence(self) -> dict[str, float]:
+        return self._by_model(self._state.evidence[0])
+
+    @property
+    def parameters(self) -> dict[str, dict[str, dict[str, float]]]:
+        """By model and parameter: `mean` with its numerical `se`, `sd`, `median`, and the central
+        95% interval from `low` to `high`. Models that the data rule out are absent."""
+        state = self._state
+        return {
+            model.name: {name: posterior.summary(name) for name in model.prior.free}
+            for model, posterior in zip(state.models, state.posteriors, strict=True)
+            if posterior.log_evidence > -math.inf
+        }
+
+    @property
+    def misfit(self) -> bool:
+        """Whether no model fits the data so far."""
+        return self._state.misfit
+
+    def to_dict(self) -> dict[str, Any]:
+        """The session's state as plain JSON."""
+        names = "participant", "seed", "utility", "steps", "trials", "done", "stopped_by"
+        results = "model_probabilities", "parameters", "misfit", "log_evidence"
+        with self._lock:
+            fields = {name: getattr(self, name) for name in (*names, *results)}
+            return plain(fields | {"log_evidence_se": self._by_model(self._state.evidence[1])})
+
+    def _by_model(self, values: Any) -> dict[str, float]:
+        return {m.name: float(value) for m, value in zip(self._state.models, values, strict=True)}
+
+    def _is_repeat(self, key: str | None, step: Step) -> bool:
+        if key in self._told and self._told[key].to_dict() != step.to_dict():
+            raise TellapartError(
+                f"id {key!r} was already told with other data; give each step an id of its own"
+            )
+        return key in self._told
+
+    def _accept(self, state: State, key: str | None) -> None:
+        self._state = state
+        if key is not None:
+            self._told[key] = state.steps[-1]
+
+    def _catch_up(self) -> None:
+        assert self._store is not None
+        for key, told in self._store.steps(self.participant, after=self.steps):
+            self._accept(self._state.after(read_step(self.study, **told)), key)
+
+
+def first_state(study: Study) -> State:
+    with _preparing:
+        if study not in _first_states:
+            _first_states[study] = State.first(study)
+        return _first_states[study]
+
+
+def stepwise_utility(study: Study, name: str | None) -> Utility:
+    utility = choose_utility(study, name)
+    if utility.name not in _STEPWISE:
+        raise TellapartError(
+            f"{utility.name} judges a whole experiment, and cannot rank single steps; "
+            f"use one of: {', '.join(_STEPWISE)}"
+        )
+    return utility
+
+
+def _label(what: str, given: Any) -> str:
+    text = str(given) if isinstance(given, str | int | np.integer) else ""
+    if not (0 < len(text) <= 200 and text.isprintable() and text == text.strip()):
+        raise TellapartError(
+            f"{what} must be a whole number, or up to 200 printable characters with no space "
+            f"at either end, not {given!r:.80}"
+        )
+    return text

@@ -1,0 +1,160 @@
+"""All that follows from a study and the steps so far. A step makes a new state."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from tellapart.adaptive.choosing import Chooser, Guides, Outlook, make_chooser
+from tellapart.adaptive.misfit import fits
+from tellapart.adaptive.posterior import Posterior
+from tellapart.adaptive.steps import Step, count_trials, data_of, latest_data
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import Stream, generator
+from tellapart.inference.belief import Belief
+from tellapart.models.model import Model
+from tellapart.models.rule import Rule
+from tellapart.scoring.scorer import Scorer
+from tellapart.scoring.utilities import UTILITIES, Utility
+from tellapart.study import Study
+from tellapart.tasks.bandit.designs import rates_of, with_rates
+from tellapart.tasks.bandit.task import Bandit
+from tellapart.tasks.outcomes import log_posterior
+from tellapart.tasks.task import Task
+
+_TOLERANCE = 0.006
+"""Past this error in a log evidence, it is computed afresh as `compare` would."""
+_LEAST_DOUBT = 1e-4
+"""Designs are chosen as if each model kept this chance, or they would all seem worthless."""
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    task: Task
+    models: tuple[Model, ...]
+    """Those of positive prior probability."""
+    chooser: Chooser
+    posteriors: tuple[Posterior, ...]
+    unused: Array | None = None
+    """Which candidates have not been shown. None if repeats are allowed."""
+    steps: tuple[Step, ...] = ()
+    trials: int = 0
+    answered: int = 0
+
+    @classmethod
+    def first(cls, study: Study) -> "State":
+        _require_adaptable(study)
+        models = tuple(model for model in study.models if model.probability)
+        chooser = make_chooser(study.task, models)
+        # Comparing models needs the evidence, which takes more nodes than parameters do.
+        per_axis = 2048 if len(models) == 1 else 4096
+        posteriors = tuple(
+            Posterior.before_data(
+                m.prior, per_axis * min(max(len(m.prior.axes), 2), 8), chooser.guides
+            )
+            for m in models
+        )
+        return cls(study.task, models, chooser, posteriors)
+
+    def after(self, step: Step) -> "State":
+        steps, posteriors, unused = (*self.steps, step), self.posteriors, self.unused
+        if answered := count_trials(step.answered):
+            everything = cache(
+                lambda: self.task.likelihoods(self.models, data_of(self.task, steps)[1])
+            )
+            latest = self.task.likelihoods(self.models, latest_data(self.task, step))
+            posteriors = tuple(
+                posterior.after(latest[m], lambda m=m: everything()[m])  # type: ignore[misc]
+                for m, posterior in enumerate(posteriors)
+            )
+        if all(posterior.log_evidence == -math.inf for posterior in posteriors):
+            raise TellapartError(
+                f"every model rules out these data: {step.to_dict()}. They were not recorded. "
+                "If they are right, tell them as missed, and give the models a lapse rate next time"
+            )
+        if unused is not None:
+            unused = unused & ~self.chooser.candidates.among(step.design)
+        counts = self.trials + count_trials(step.rows), self.answered + answered
+        return State(self.task, self.models, self.chooser, posteriors, unused, steps, *counts)
+
+    def without_repeats(self) -> "State":
+        return replace(self, unused=np.ones(len(self.chooser.candidates), bool))
+
+    @property
+    def exhausted(self) -> bool:
+        return self.unused is not None and self.unused.sum() < self.chooser.candidates.stage
+
+    def best_design(self, utility: Utility, stream: Stream) -> Design:
+        alive = [m for m, each in enumerate(self.posteriors) if each.log_evidence > -math.inf]
+        chances = np.maximum(self.rough_probabilities[alive], _LEAST_DOUBT)
+        guides = [Guides(self.models[m], self.posteriors[m]) for m in alive]
+        outlook = Outlook(self.task, guides, chances / chances.sum())
+        scorer = Scorer(outlook, utility if len(alive) > 1 else UTILITIES["parameter_information"])
+        design = self.chooser.candidates.table.take(self.chooser.best(scorer, self.unused, stream))
+        if isinstance(self.task, Bandit) and "alpha" not in design:
+            # Otherwise the best arm would always be the last.
+            return with_rates(generator(stream).permutation(rates_of(design)[0]), design["trials"])
+        return design
+
+    @property
+    def rough_probabilities(self) -> Array:
+        """From the nodes alone, however worn."""
+        return self._probabilities(np.array([each.log_evidence for each in self.posteriors]))
+
+    @property
+    def probabilities(self) -> Array:
+        return self._probabilities(self.evidence[0]) if len(self.models) > 1 else np.ones(1)
+
+    @cached_property
+    def evidence(self) -> Array:
+        """[2, models]: the log evidence and its error."""
+        if not self.answered:
+            return np.zeros((2, len(self.models)))
+        return np.array(list(map(self._evidence, self.models, self.posteriors))).T
+
+    @cached_property
+    def misfit(self) -> bool:
+        order = np.argsort(-self.rough_probabilities)
+        return self.answered > 0 and not any(
+            fits(self.task, self.models[m], self.posteriors[m], self.steps)
+            for m in order
+            if self.posteriors[m].log_evidence > -math.inf
+        )
+
+    def _probabilities(self, log_evidence: Array) -> Array:
+        if len(self.models) == 1:
+            return np.ones(1)
+        return np.exp(log_posterior(log_evidence, np.array([m.probability for m in self.models])))
+
+    def _evidence(self, model: Model, posterior: Posterior) -> tuple[float, float]:
+        # A rule model's is closed form, or nearly as quick.
+        if posterior.error < _TOLERANCE and not isinstance(model.form, Rule):
+            return posterior.log_evidence, posterior.error
+        design, data = data_of(self.task, self.steps)
+        belief = Belief(model, self.task.ruler(model, [design]))
+        value, error = belief.careful_evidence(self.task.likelihoods([model], data)[0])
+        return value[0], error[0]
+
+
+def _require_adaptable(study: Study) -> None:
+    if study.task.budget:
+        raise TellapartError(
+            "a session needs the size of each step, not a budget: give trials in [task], "
+            "and limit the session with max_trials"
+        )
+    if isinstance(study.task, Bandit) and len(study.task.arm_options) > 1:
+        raise TellapartError("a session needs one number of arms; remove arms from [design]")
+    for model in study.models:
+        if not model.has_likelihood:
+            raise TellapartError(
+                f"model {model.name!r} can only be simulated, but a session needs each model's "
+                "likelihood to update its posterior; find a fixed design instead"
+            )
+        if model.jeffreys:
+            raise TellapartError(
+                f"model {model.name!r}: Jeffreys' prior depends on the whole design, which a "
+                "session does not know in advance; remove `jeffreys = true`"
+            )

@@ -1,0 +1,59 @@
+"""When a session has run long enough."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from tellapart.adaptive.state import State
+from tellapart.core.errors import TellapartError, unknown
+
+
+@dataclass(frozen=True)
+class Stopping:
+    min_trials: int
+    max_trials: int | None
+    stop_probability: float | None
+    stop_sd: Mapping[str, float] | None
+
+    def check(self, state: State) -> None:
+        least, most, chance = self.min_trials, self.max_trials, self.stop_probability
+        if not isinstance(least, Integral) or least < 0:
+            raise TellapartError(f"min_trials must be a whole number of 0 or more, not {least!r}")
+        if most is not None and not (isinstance(most, Integral) and most >= max(least, 1)):
+            raise TellapartError(
+                f"max_trials must be a whole number of {max(least, 1)} or more, not {most!r}"
+            )
+        if chance is not None and not (isinstance(chance, Real) and 0.5 < chance < 1):
+            raise TellapartError(f"stop_probability must be between 0.5 and 1, not {chance!r}")
+        if chance and len(state.models) < 2:
+            raise TellapartError("stop_probability needs two models; with one, use stop_sd")
+        if not isinstance(self.stop_sd, Mapping | None):
+            raise TellapartError(f'stop_sd is like {{"threshold": 0.5}}, not {self.stop_sd!r}')
+        free = [name for model in state.models for name in model.prior.free]
+        for name, sd in (self.stop_sd or {}).items():
+            if name not in free:
+                raise TellapartError(f"stop_sd: {unknown('free parameter', name, free)}")
+            if not (isinstance(sd, Real) and 0 < sd < math.inf):
+                raise TellapartError(f"stop_sd: {name} must be above 0, not {sd!r}")
+
+    def reason(self, state: State) -> str | None:
+        """Missed trials count towards the greatest number of trials, but not the least."""
+        goals = {"stop_probability": self._decided, "stop_sd": self._precise}
+        stated = [name for name in goals if getattr(self, name)]
+        if stated and state.answered >= self.min_trials and all(goals[k](state) for k in stated):
+            return " and ".join(stated)
+        if self.max_trials and state.trials >= self.max_trials:
+            return "max_trials"
+        return "no designs left" if state.exhausted else None
+
+    def _decided(self, state: State) -> bool:
+        return state.probabilities.max() >= self.stop_probability
+
+    def _precise(self, state: State) -> bool:
+        """Each parameter is judged in the most probable model that has it."""
+        ranked = [state.posteriors[m] for m in (-state.rough_probabilities).argsort()]
+        return all(
+            next(each for each in ranked if name in each.prior.free).sd(name) <= sd
+            for name, sd in (self.stop_sd or {}).items()
+        )

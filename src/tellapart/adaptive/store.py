@@ -1,0 +1,171 @@
+"""The durable log of sessions: one SQLite file for a study, shared by its participants."""
+
+import ast
+import hashlib
+import inspect
+import json
+import sqlite3
+import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tellapart.core.errors import TellapartError, within
+from tellapart.models.model import Model
+from tellapart.planning.results import plain
+from tellapart.reading.cells import fold
+from tellapart.study import Study
+from tellapart.tasks.bandit.task import Bandit
+from tellapart.tasks.trials.task import Trials
+from tellapart.tasks.variable import Variable
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"tell", "big")
+_SCHEMA = (
+    "CREATE TABLE study (description TEXT NOT NULL)",
+    """CREATE TABLE sessions (
+        participant TEXT PRIMARY KEY, folded TEXT NOT NULL UNIQUE,
+        seed TEXT NOT NULL, options TEXT NOT NULL)""",
+    """CREATE TABLE steps (
+        participant TEXT NOT NULL, number INTEGER NOT NULL, id TEXT, told TEXT NOT NULL,
+        time TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now')),
+        PRIMARY KEY (participant, number)) WITHOUT ROWID""",
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Store:
+    """Each operation opens the file afresh, so any thread or process may use it."""
+
+    def __init__(self, path: str | PathLike[str], study: Study, create: bool = True) -> None:
+        self.path, description = Path(path).resolve(), _describe(study)
+        with self._transaction("rwc" if create else "rw") as db:
+            if create and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                for statement in _SCHEMA:
+                    db.execute(statement)
+                db.execute("INSERT INTO study VALUES (?)", [json.dumps(description)])
+            if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+                raise TellapartError("it is not a store of sessions; choose another file")
+            if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+                raise TellapartError(f"it has format {version}, not {FORMAT}; upgrade tellapart")
+            stored = json.loads(db.execute("SELECT description FROM study").fetchone()[0])
+            _require_same(
+                stored, description, "the study has changed", "Undo that, or use a new store"
+            )
+
+    def enrol(self, participant: str, seed: int, any_seed: bool, options: Mapping[str, Any]) -> int:
+        """Add a participant, or check that they resume as they began. Returns their seed."""
+        with self._transaction() as db:
+            row = participant, fold(participant), str(seed), json.dumps(options)
+            db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?)", row)
+            query = "SELECT participant, seed, options FROM sessions WHERE folded = ?"
+            name, first_seed, stored = db.execute(query, [row[1]]).fetchone()
+            if name != participant:
+                raise TellapartError(
+                    f"participant {participant!r} may be the same as {name!r}, who is already "
+                    "here; spell them alike, or choose another id"
+                )
+            _require_same(
+                json.loads(stored) | {"seed": int(first_seed)},
+                {**options, "seed": int(first_seed) if any_seed else seed},
+                f"the options of participant {participant!r} have changed",
+                "Resume with the same ones",
+            )
+            return int(first_seed)
+
+    def add(self, participant: str | None, number: int, key: str | None, told: Any) -> bool:
+        """Write a step to disk. False if the participant already has one of that number."""
+        with self._transaction() as db:
+            query = (
+                "INSERT OR IGNORE INTO steps (participant, number, id, told) VALUES (?, ?, ?, ?)"
+            )
+            return db.execute(query, (participant, number, key, json.dumps(told))).rowcount == 1
+
+    def steps(self, participant: str | None, after: int = 0) -> list[tuple[str | None, Any]]:
+        """Each step's id, and what was told."""
+        with self._transaction() as db:
+            query = (
+                "SELECT id, told FROM steps WHERE participant = ? AND number > ? ORDER BY number"
+            )
+            return [
+                (key, json.loads(told)) for key, told in db.execute(query, (participant, after))
+            ]
+
+    def participants(self) -> list[str]:
+        with self._transaction() as db:
+            return [row[0] for row in db.execute("SELECT participant FROM sessions ORDER BY rowid")]
+
+    @contextmanager
+    def _transaction(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+        address = f"{self.path.as_uri()}?mode={mode}"
+        with within(f"store {self.path}"):
+            try:
+                with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as db:
+                    # A rollback journal keeps all committed data in the one file that people copy.
+                    db.execute("PRAGMA synchronous = EXTRA")
+                    db.execute("BEGIN IMMEDIATE")
+                    yield db
+                    db.execute("COMMIT")
+            except sqlite3.Error as error:
+                raise TellapartError(str(error)) from error
+
+
+def _require_same(old: Mapping[str, Any], new: Mapping[str, Any], what: str, fix: str) -> None:
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key):
+            raise TellapartError(
+                f"{what}: {key} was {old.get(key)}, and is now {new.get(key)}. {fix}"
+            )
+
+
+def _describe(study: Study) -> dict[str, Any]:
+    """All that a session depends on, whichever way it was written. `[data]` is no part of that."""
+    task, parts = study.task, dict[str, Any](kind=study.task.kind, models=study.names)
+    if isinstance(task, Trials):
+        parts |= {"response": task.response.name, "sd": getattr(task.response, "sd", None)}
+        parts |= {"points": task.points, "trials": task.trials, "variables": task.variables}
+        parts |= {f"design.{name}": _range(variable) for name, variable in task.ranges.items()}
+        parts["constraint"] = task.constraint and _code(task.constraint.text)
+        parts["rule"] = task.rule and _digest(_rule_code(task.rule).encode())
+    elif isinstance(task, Bandit):
+        parts |= {name: getattr(task, name) for name in ("arms", "trials", "problems", "vary")}
+        parts |= {"rates": _range(task.rates), "environment": list(map(_range, task.environment))}
+    for model in study.models:
+        parts |= {f"models.{model.name}.{key}": value for key, value in _model(model).items()}
+    return plain(parts)
+
+
+def _model(model: Model) -> dict[str, Any]:
+    samples = b"".join(values.tobytes() for values in model.prior.samples.values())
+    return {
+        "probability": model.probability,
+        "priors": [f"{name}: {text}" for name, text in model.describe_prior().items()],
+        "code": _digest(_code(model.source).encode(errors="replace")),
+        "samples": _digest(samples),
+    }
+
+
+def _range(variable: Variable) -> Any:
+    limits = {"min": variable.low, "max": variable.high, "step": variable.step, "gap": variable.gap}
+    return limits if variable.listed is None else variable.listed
+
+
+def _rule_code(rule: Any) -> str:
+    function = rule.args[0]
+    with suppress(OSError, TypeError):
+        return _code(inspect.getsource(function))
+    return getattr(function, "__qualname__", "")
+
+
+def _code(source: str) -> str:
+    """Without comments or layout, where the text is whole Python."""
+    with suppress(SyntaxError, ValueError):
+        return ast.unparse(ast.parse(textwrap.dedent(source)))
+    return source
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

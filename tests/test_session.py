@@ -1,0 +1,134 @@
+import json
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+import tellapart as ta
+from tellapart.adaptive.dry_run import simulated_response
+from tellapart.adaptive.session import Session
+from tellapart.planning.compare import compare
+from tellapart.reading.design import read_design
+
+RETENTION = ta.load_study(files("tellapart") / "examples" / "adaptive-retention.toml")
+CURVES = {"power": {}, "exponential": {}}
+TRIALS = {"kind": "trials", "response": "binomial"}
+BANDIT = {"kind": "bandit", "arms": 2, "trials": 6}
+STUDIES = {
+    "poisson": dict(task=TRIALS | {"response": "poisson", "trials": 5}, models=CURVES),
+    "normal": dict(task=TRIALS | {"response": "normal", "sd": 0.1, "trials": 2}, models=CURVES),
+    "stage": dict(
+        task=TRIALS | {"points": 2}, design={"lag": {"min": 0, "max": 9, "gap": 3}}, models=CURVES
+    ),
+    "rules": dict(task=BANDIT, models={"wsls": {}, "epsilon_greedy": {}}),
+    "environment": dict(task=BANDIT, design={"vary": "environment"}, models={"wsls": {}}),
+    "learner": dict(task=BANDIT, models={"wsls": {}, "q_learning": {"priors": {"beta": 4}}}),
+}
+
+
+def run(session, steps, **truth):
+    study, rng = session.study, np.random.default_rng(1)
+    theta = study.models[0].prior.draw(1, rng) | {k: np.array([v]) for k, v in truth.items()}
+    for _ in range(steps):
+        asked = session.ask()
+        design = read_design(study, asked)
+        session.tell(asked, simulated_response(study.task, study.models[0], design, theta, rng))
+    return session
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_task_resumes_and_exports_data_with_the_same_evidence(name, tmp_path):
+    from tellapart.adaptive.export import export_sessions
+
+    study, store = ta.make_study(**STUDIES[name]), tmp_path / "lab.sqlite"
+    session = run(Session(study, store, "=p1", seed=3), 3)
+    session.tell(session.ask(), None)
+    resumed = Session(study, store, "=p1")
+    assert resumed.ask() == session.ask()
+    assert resumed.to_dict() == json.loads(json.dumps(session.to_dict(), allow_nan=False))
+    export_sessions(study, store, tmp_path / "lab.csv")
+    assert ta.read_data(study, tmp_path / "lab.csv").participants == ("'=p1",)
+    if len(study.models) > 1:
+        expected = compare(study, tmp_path / "lab.csv").log_evidence
+        assert session.log_evidence == pytest.approx(expected, abs=0.02)
+
+
+def test_the_first_designs_are_the_best_single_ones():
+    assert Session(RETENTION).ask()["lag"] in (8, 9)
+    study = ta.make_study(**STUDIES["rules"])
+    assert ta.evaluate(study, Session(study).ask()).value > 0.995 * ta.design(study, seed=1).value
+
+
+@pytest.mark.parametrize("steps", [1, 200])
+def test_the_bayes_factor_stays_that_of_compare(steps):
+    import pandas as pd
+
+    session = run(Session(RETENTION), steps, a=0.9, b=0.4)
+    rows = [(s["design"]["lag"][0], 10, s["response"][0]) for s in session.history]
+    expected = compare(RETENTION, pd.DataFrame(rows, columns=["lag", "n", "correct"])).log_evidence
+    assert np.subtract(*session.log_evidence.values()) == pytest.approx(
+        np.subtract(*expected.values()), abs=0.02
+    )
+    b = session.parameters["power"]["b"]
+    assert abs(b["mean"] - 0.4) < 4 * b["sd"]
+    assert not session.misfit
+
+
+@pytest.mark.parametrize(
+    ("design", "response", "message"),
+    [
+        ({"lga": 1}, 1, "unknown design variable"),
+        ({"lag": 1}, 2, "from 0 to 1"),
+        ({"lag": 1}, 0.5, "whole number"),
+        ({"lag": 1}, "1", "whole number"),
+        ({"lag": [1, 2]}, 1, "each point"),
+        ("lag=1", 1, "dict"),
+        ({"lag": 0}, 0, "every model rules out"),
+    ],
+)
+def test_a_refused_tell_changes_nothing(design, response, message):
+    session = Session(ta.make_study(task=TRIALS, models={"hyperbolic": {}}))
+    before = session.to_dict()
+    with pytest.raises(ta.TellapartError, match=message):
+        session.tell(design, response)
+    assert session.to_dict() == before
+
+
+def test_recall_that_rises_with_the_lag_is_flagged():
+    session = Session(RETENTION)
+    session.tell({"lag": [0, 5.5, 100], "trials": 50}, [5, 25, 48])
+    assert session.misfit
+
+
+def test_stopping_and_no_repeats():
+    study = ta.make_study(task=TRIALS, design={"stimulus": [-30, -20, -10]}, models={"probit": {}})
+    session = run(Session(study, repeats=False), 3)
+    assert sorted(s["design"]["stimulus"][0] for s in session.history) == [-30, -20, -10]
+    with pytest.raises(ta.TellapartError, match="no designs left"):
+        session.ask()
+    session = Session(study, min_trials=2, stop_sd={"threshold": 100})
+    assert [run(session, 1).stopped_by for _ in range(2)] == [None, "stop_sd"]
+    assert (
+        run(Session(RETENTION, max_trials=20, stop_probability=0.9999), 2).stopped_by
+        == "max_trials"
+    )
+
+
+def test_simulators_are_refused():
+    with pytest.raises(ta.TellapartError, match="only be simulated"):
+        Session(ta.make_study(task=TRIALS, models=CURVES | {"power": {"likelihood": False}}))
+
+
+def test_discounting_models_fit_real_choices(shared):
+    names = {
+        "sooner": "A",
+        "sooner_delay": "DA",
+        "later": "B",
+        "later_delay": "DB",
+        "response": "R",
+    }
+    models = {"hyperbolic_discounting": {}, "exponential_discounting": {}}
+    study = ta.make_study(task=TRIALS, models=models, data=names)
+    data = ta.read_data(study, shared / "data" / "vincent2016.tsv")
+    guessing = len(data.columns["response"]) * np.log(0.5)
+    assert min(compare(study, data).log_evidence.values()) > 0.7 * guessing
