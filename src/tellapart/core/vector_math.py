@@ -3,7 +3,7 @@
 import numpy as np
 from numba import float32, int32, njit
 
-# Everything but the assumption of finite values, so that NaN and infinity still surface.
+# No reordering, which would undo the rounding below, and NaN and infinity must still surface.
 SAFE_MATH = {"contract", "nsz"}
 
 

@@ -13,7 +13,6 @@ from tellapart.core.randomness import Stream, generator
 from tellapart.inference.fit import best_fit
 from tellapart.inference.importance import posterior_cloud, sampled_evidence
 from tellapart.inference.likelihood import Evidence, Likelihood
-from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import Layout, Nodes, Ruler, normalised
 from tellapart.models.distributions import Integers
 from tellapart.models.model import Model
@@ -116,6 +115,8 @@ class Belief:
         self, likelihood: Likelihood, tolerance: float, best: Array
     ) -> tuple[Array, Array, Array]:
         """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
+        from tellapart.inference.sums import sum_over
+
         value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
         rows, level, last = np.arange(len(likelihood)), 1, error.copy()
         # Two sets of nodes can agree by chance, so the change before also counts, by as much as
@@ -124,7 +125,8 @@ class Belief:
         shrinkage, enough = (1 / 8, 2.6 ** self.prior.continuous.sum()) if smooth else (0.7, 1000)
         while len(rows) and self.layout.size(level) <= self._most_nodes(likelihood):
             nodes = self.nodes(level, 10 * MOST_NODES)
-            finer, resolved, best[rows] = _precise_sum(nodes, likelihood[rows])
+            finer, _, resolved, likeliest = sum_over(nodes, likelihood[rows])
+            best[rows] = nodes.z[likeliest]
             complete = self.layout.is_complete(level)
             with np.errstate(invalid="ignore"):
                 change = np.abs(finer - value[rows])
@@ -190,17 +192,3 @@ class Belief:
                 f"all {axes} parameters, so at least that many distinct points"
             )
         return np.maximum(nodes.log_volume + log_determinant / 2, -700)
-
-
-def _precise_sum(nodes: Nodes, likelihood: Likelihood) -> tuple[Array, Array, Array]:
-    """Log evidence in double precision, each posterior's effective number of nodes, its best z."""
-    parts = []
-    for block in likelihood.shared(nodes.theta):
-        weight = np.maximum(block + nodes.log_weight, LOG_ZERO)
-        top = weight.max(axis=1)
-        weight -= top[:, None]
-        total = np.exp(np.maximum(weight, -60, out=weight), out=weight).sum(axis=1)
-        resolved = total**2 / np.einsum("rn,rn->r", weight, weight)
-        parts.append((top + np.log(total), resolved, block.argmax(axis=1)))
-    log_evidence, resolved, best = map(np.concatenate, zip(*parts, strict=True))
-    return restore_zeros(log_evidence), resolved, nodes.z[best]

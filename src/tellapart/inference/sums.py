@@ -1,40 +1,79 @@
 """The inner loop of every numerical evidence: a log-sum-exp over nodes, with two more moments."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numba import float32, njit
+from numba import float32, njit, uint64
 
 from tellapart.core.arrays import Array
-from tellapart.core.vector_math import exp32
+from tellapart.core.vector_math import SAFE_MATH, exp32
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import Nodes
 
+_TILE = 128
+_NEGLIGIBLE = 24.0
+"""Nodes this far below another in log weight add nothing."""
 
-def sum_over(nodes: Nodes, likelihood: Likelihood) -> tuple[Array, Array, Array]:
-    """Each data set's log evidence, its gain, and its posterior's effective number of nodes."""
-    parts = []
+
+class Sums(NamedTuple):
+    """One entry for each data set."""
+
+    log_evidence: Array
+    gain: Array
+    resolved: Array
+    """The posterior's effective number of nodes."""
+    likeliest: Array
+    """The node with the greatest likelihood."""
+
+
+def sum_over(nodes: Nodes, likelihood: Likelihood) -> Sums:
+    parts, likeliest = [], []
     for block in likelihood.shared(nodes.theta):
+        likeliest.append(block.argmax(axis=1))
         log_weight = nodes.log_weight.astype(block.dtype)
-        log_joint = np.add(block, log_weight, order="C")
-        top = np.maximum(log_joint.max(axis=1), LOG_ZERO)
-        parts.append(np.vstack([top, _moments(log_joint, top, log_weight)]))
+        parts.append(_moments(np.ascontiguousarray(block), log_weight, likeliest[-1]))
     top, total, weighted, squares = np.hstack(parts)
     total = np.maximum(total, 1.0)
-    gain = weighted / total - np.log(total)
-    return restore_zeros(top + np.log(total)), gain, total**2 / np.maximum(squares, 1.0)
+    log_evidence, gain = restore_zeros(top + np.log(total)), weighted / total - np.log(total)
+    return Sums(log_evidence, gain, total**2 / np.maximum(squares, 1.0), np.concatenate(likeliest))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _moments(log_joint: Array, top: Array, log_weight: Array) -> Array:
-    moments = np.zeros((3, len(top)))
-    for row in range(len(top)):
-        values, highest = log_joint[row], top[row]
-        total = weighted = squares = float32(0)
-        for node in range(len(values)):
-            relative = max(float32(values[node] - highest), float32(-40))
-            weight = exp32(relative)
-            total += weight
-            weighted += weight * (relative - float32(log_weight[node]))
-            squares += weight * weight
-        moments[0, row], moments[1, row], moments[2, row] = total, weighted, squares
+@njit(cache=True, nogil=True, fastmath=SAFE_MATH)
+def _moments(log_likelihood: Array, log_weight: Array, likeliest: Array) -> Array:
+    """Most nodes weigh nothing in a narrow posterior, so whole tiles of them are passed over."""
+    size = len(log_weight)
+    moments, joint = np.zeros((4, len(likeliest))), np.empty_like(log_weight)
+    weights, logs = np.empty(size, np.float32), np.empty(size, np.float32)
+    for row, best in enumerate(likeliest):
+        values, kept = log_likelihood[row], uint64(0)
+        top = max(values[best] + log_weight[best], joint.dtype.type(LOG_ZERO))
+        for start in range(0, size, _TILE):
+            first, count = uint64(start), uint64(min(_TILE, size - start))
+            floor, alive, higher = joint.dtype.type(top - _NEGLIGIBLE), False, False
+            for node in range(first, first + count):
+                alive |= values[node] + log_weight[node] > floor
+            for node in range(count if alive else uint64(0)):
+                joint[kept + node] = values[first + node] + log_weight[first + node]
+                logs[kept + node] = log_weight[first + node]
+                higher |= joint[kept + node] > top
+            for node in range(count if higher else uint64(0)):
+                top = max(top, joint[kept + node])
+            kept += count if alive else uint64(0)
+        for node in range(kept):
+            relative = max(float32(joint[node] - top), float32(-40))
+            weights[node], logs[node] = exp32(relative), relative - logs[node]
+        moments[0, row] = top
+        moments[1, row], moments[2, row], moments[3, row] = _totals(weights, logs, kept)
     return moments
+
+
+# Reordering lets these sums vectorise. It would break exp32, so they have a function to themselves.
+@njit(cache=True, fastmath={"reassoc", "contract", "nsz"})
+def _totals(weights: Array, logs: Array, count: int) -> tuple[float, float, float]:
+    total = weighted = squares = float32(0)
+    for node in range(count):
+        total += weights[node]
+        weighted += weights[node] * logs[node]
+        squares += weights[node] * weights[node]
+    return total, weighted, squares

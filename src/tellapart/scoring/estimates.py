@@ -17,6 +17,8 @@ from tellapart.scoring.scorer import Scorer, chunk_size
 MOST_ROWS = 50_000_000
 """Simulated data sets for each model."""
 _FINEST = 14
+_STILL_TO_COME = 0.7
+"""All further levels together move a value by less than this share of the last move."""
 _PILOT, _MAIN = range(2)
 
 
@@ -82,7 +84,7 @@ def simulated_score(
         return Score(Estimate(float(sample.mean()), math.inf, "simulation"), level, sample, 0.0)
     target = se or scorer.usual_error(pilot.mean())
     _require_reachable(pilot.var() / target**2, target)
-    level, correction, inner = settle_level(scorer, design, target / 2.5, (*stream, _PILOT))
+    level, correction, inner = settle_level(scorer, design, 0.7 * target, (*stream, _PILOT))
     allowed = max(target**2 - inner**2, target**2 / 2)
     sample, wanted = np.empty(0), max(pilot.var() / allowed, _affordable(scorer, design, level))
     while len(sample) < wanted:
@@ -105,24 +107,23 @@ def simulated_score(
 def settle_level(
     scorer: Scorer, design: Design, tolerance: float, stream: Stream
 ) -> tuple[int, float, float]:
-    """The coarsest nodes that the next level moves by less than the tolerance, on the same data.
+    """The coarsest level whose error, judged by the next level on the same data, is tolerable.
 
-    Returns that level, the move, and the error that is left once the move is added.
+    Returns that level, how far the next moves the value, and the error that is left once the move is added.
     """
     if _needs_no_nodes(scorer, design):
         return 0, 0.0, 0.0
-    level, count = 0, 256
+    level, count = 0, max(400, 2000 // len(scorer.analysis.generating))
     coarse = draw(scorer, design, level, count, stream)
     while True:
         fine = draw(scorer, design, level + 1, count, stream)
         with np.errstate(invalid="ignore"):
             moves = np.where(fine == coarse, 0.0, fine - coarse)
-            move, noise = float(moves.mean()), float(moves.std()) / math.sqrt(count)
-        small = math.hypot(move, noise) < tolerance
-        too_slow = scorer.cost(design, level + 2) * 4 * count > 30
-        if (small and count > 256) or too_slow or level == _FINEST:
-            return level, move, math.hypot(move, noise)
-        if small or (abs(move) < tolerance + noise and noise < 4 * tolerance and count < 4096):
+            move, noise = float(moves.mean()), float(moves.std()) / math.sqrt(len(moves))
+        error = math.hypot(_STILL_TO_COME * move, noise)
+        if error < tolerance or level == _FINEST or scorer.cost(design, level + 2) * count > 20:
+            return level, move, error
+        if abs(move) < noise < 2 * tolerance and count < 4000:
             count *= 4
             coarse = draw(scorer, design, level, count, stream)
         else:

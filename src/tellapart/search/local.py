@@ -66,16 +66,17 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
     pairs = 2 if space.size <= 4 else 4
     steps = int(np.clip(rows / (2 * pairs * 4 * LEAST_ROWS), 12, 30 + 4 * space.size))
     count = max(LEAST_ROWS, int(rows / (2 * pairs * steps)))
-    rng = objective.generator()
+    rng, free = objective.generator(), ~_held_by_bounds(objective, space, x, count)
     momentum, scale, path = np.zeros(space.size), 0.0, []
     for step in range(steps):
         left = 1 - step / steps
-        nudges = (0.04 + 0.06 * left) * rng.choice([-1, 1], (pairs, space.size))
-        up, down = np.clip(x + nudges, 0, 1), np.clip(x - nudges, 0, 1)
+        nudges = (0.03 + 0.04 * left) * rng.choice([-1, 1], (pairs, space.size)) * free
+        # Stopping just short of a bound keeps a jump there from passing for a slope.
+        up, down = (np.where(free, np.clip(x + way * nudges, 1e-3, 0.999), x) for way in (1, -1))
         values = objective(space, np.vstack([up, down]), count).reshape(2, pairs)
         usable = np.isfinite(values).all(axis=0)
         rises = values[0, usable] - values[1, usable]
-        slope = rises @ (1 / (up - down)[usable]) / pairs
+        slope = rises @ (1 / np.where(free, up - down, np.inf)[usable]) / pairs
         momentum = 0.6 * momentum + 0.4 * slope
         scale += (np.mean(slope**2) - scale) / min(step + 1, 10)
         moved = np.clip(x + (0.008 + 0.05 * left) * momentum / (math.sqrt(scale) or 1), 0, 1)
@@ -83,6 +84,17 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
         path.append(x)
     average = np.mean(path[-steps // 3 :], axis=0)
     return average if space.decode(average) is not None else x
+
+
+def _held_by_bounds(objective: Objective, space: Space, x: Array, count: int) -> Array:
+    """Coordinates that plainly belong on a bound. Nudging them would only add noise."""
+    held, on_bounds = np.zeros(space.size, dtype=bool), np.flatnonzero((x == 0) | (x == 1))
+    inside = [_with(x, i, np.clip(x[i], 0.05, 0.95)) for i in on_bounds]
+    values = objective.sample([space.decode(each) for each in (x, *inside)], count)
+    with np.errstate(invalid="ignore"):
+        losses = values[0] - values[1:]
+        held[on_bounds] = losses.mean(axis=1) > 3 * losses.std(axis=1) / math.sqrt(count)
+    return held
 
 
 def exchange(objective: Objective, space: Space, x: Array, share: float) -> Array:

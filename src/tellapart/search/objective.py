@@ -124,7 +124,7 @@ class Objective:
         rough = scorers[0].sample(probes[0], 1, 128, (*self.stream, 0)).mean()
         if math.isinf(rough):
             raise _infinite(scorer.utility)
-        tolerance = 2 * scorer.usual_error(rough)
+        tolerance = 1.2 * scorer.usual_error(rough)
         self.level = settle_level(scorers[0], probes[0], tolerance, (*self.stream, 0))[0]
         return scorer.cost(probes[-1], self.level)
 
