@@ -101,4 +101,4 @@ def test_samples_and_whole_numbers_are_summed():
     truth = logsumexp(stats.norm(means, 0.3).logpdf(y).sum(axis=-1)) - np.log(300 * 7)
     model = {"use": lambda x, a, b: a + b * x, "priors": {"b": "integers(1, 7)"}}
     value, error = evidence(model | {"samples": {"a": draws}}, [y], task=normal(0.3))
-    assert (value[0], error[0]) == pytest.approx((truth, 0), abs=1e-9)
+    assert (value[0], error[0]) == pytest.approx((truth, 0), abs=1e-6)

@@ -32,13 +32,13 @@ class Proposals(NamedTuple):
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """z [rows, count, axes], and its log density."""
-        axes = self.centre.shape[1]
-        cube = even_points(count, axes + 1, rng.random(axes + 1))
+        rows, axes = self.centre.shape
+        cube = even_points(min(rows, 12) * count, axes + 1, rng.random(axes + 1))
         standard = ndtri(cube[:, 1:]) / np.sqrt(chdtri(_DEGREES, cube[:, :1]) / _DEGREES)
-        # Flipping signs keeps the rows' errors from all leaning the same way.
-        flipped = standard * rng.choice([-1.0, 1.0], (len(self.centre), 1, axes))
-        z = self.centre[:, None] + flipped @ self.root.swapaxes(1, 2)
-        return z, self._log_density_at((standard**2).sum(axis=-1))
+        # Several sets of points, with signs flipped, keep the rows' errors from leaning one way.
+        standard = np.resize(standard, (rows, count, axes)) * rng.choice([-1, 1], (rows, 1, axes))
+        z = self.centre[:, None] + standard @ self.root.swapaxes(1, 2)
+        return z, self._log_density_at(np.einsum("rna,rna->rn", standard, standard))
 
     def log_sum(self, z: Array) -> Array:
         """The log of the rows' summed densities at z [points, axes]."""
