@@ -15,14 +15,16 @@ CURVES = {"power": {}, "exponential": {}}
 TRIALS = {"kind": "trials", "response": "binomial"}
 BANDIT = {"kind": "bandit", "arms": 2, "trials": 6}
 STUDIES = {
-    "poisson": dict(task=TRIALS | {"response": "poisson", "trials": 5}, models=CURVES),
-    "normal": dict(task=TRIALS | {"response": "normal", "sd": 0.1, "trials": 2}, models=CURVES),
-    "stage": dict(
-        task=TRIALS | {"points": 2}, design={"lag": {"min": 0, "max": 9, "gap": 3}}, models=CURVES
-    ),
-    "rules": dict(task=BANDIT, models={"wsls": {}, "epsilon_greedy": {}}),
-    "environment": dict(task=BANDIT, design={"vary": "environment"}, models={"wsls": {}}),
-    "learner": dict(task=BANDIT, models={"wsls": {}, "q_learning": {"priors": {"beta": 4}}}),
+    "poisson": {"task": TRIALS | {"response": "poisson", "trials": 5}, "models": CURVES},
+    "normal": {"task": TRIALS | {"response": "normal", "sd": 0.1, "trials": 2}, "models": CURVES},
+    "stage": {
+        "task": TRIALS | {"points": 2},
+        "design": {"lag": {"min": 0, "max": 9, "gap": 3}},
+        "models": CURVES,
+    },
+    "rules": {"task": BANDIT, "models": {"wsls": {}, "epsilon_greedy": {}}},
+    "environment": {"task": BANDIT, "design": {"vary": "environment"}, "models": {"wsls": {}}},
+    "learner": {"task": BANDIT, "models": {"wsls": {}, "q_learning": {"priors": {"beta": 4}}}},
 }
 
 

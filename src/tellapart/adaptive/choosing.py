@@ -100,7 +100,7 @@ class Counts(Enumerating):
     def __init__(self, task: Trials, candidates: Candidates) -> None:
         super().__init__(candidates)
         self.task = task
-        self.guides = int(np.clip(1_000_000 // (len(candidates) * (task.trials + 2)), 192, 1024))
+        self.guides = int(np.clip(600_000 // (len(candidates) * (task.trials + 2)), 192, 1024))
 
     def values(self, scorer: Scorer) -> Array:
         return self._terms(scorer, self._column).reshape(-1, len(self.candidates)).sum(axis=0)

@@ -15,7 +15,7 @@ from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import Layout, Nodes, log_normal_density, normalised
 from tellapart.models.prior import Prior
 
-_WORN = 0.4
+_WORN = 0.2
 """Nodes are placed again when they are worth only this share of what they were."""
 _FEWEST = 40
 """Fewer effective nodes than this say too little about where the posterior lies."""
@@ -29,6 +29,8 @@ class Placement:
 
     z: Array
     theta: Parameters
+    log_prior: Array
+    """Each node's log weight before any data."""
     kind: str
     """`lattice`; `complete` if every possible value is here; `scattered` on an awkward shape."""
     guides: Array
@@ -104,9 +106,11 @@ class Posterior:
             return math.inf
         return self.weight.reshape(_BLOCKS, -1).sum(axis=1).std(ddof=1) * math.sqrt(_BLOCKS)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Parameters:
-        picks = systematic(self.weight, count, rng.random())
-        return {name: values[picks] for name, values in self.nodes.theta.items()}
+    @property
+    def best(self) -> Array:
+        """The z of the node under which the data are likeliest."""
+        fit = self.log_weight - self.nodes.log_prior
+        return self.nodes.z[np.where(self.nodes.log_prior > LOG_ZERO, fit, -np.inf).argmax()]
 
     def mean(self, name: str) -> float:
         return float(self.weight @ self.nodes.theta[name])
@@ -132,18 +136,24 @@ class Posterior:
     def _moved(self, likelihood: Likelihood) -> "Posterior":
         prior, sizes, z = self.prior, self.sizes, self.nodes.z
         if self.nodes.kind == "complete":
-            return _placed(prior, sizes, "complete", z, self.nodes.theta, self.log_weight)
+            theta, log_prior = self.nodes.theta, self.nodes.log_prior
+            return _placed(
+                prior, sizes, "complete", z, theta, log_prior, self.log_weight - log_prior
+            )
         if self.worth[0] > _FEWEST and self.log_evidence > -math.inf:
             centre = self.weight @ z
             scatter = (self.weight * (z - centre).T) @ (z - centre)
             root = np.linalg.cholesky(scatter + 1e-12 * np.trace(scatter) * np.eye(len(centre)))
-            z, theta, log_weight = _lattice(prior, sizes[0], centre, root)
-            log_weight += log_likelihood(likelihood, theta)
-            moved = _placed(prior, sizes, "lattice", z, theta, log_weight)
+            z, theta, log_prior = _lattice(prior, sizes[0], centre, root)
+            fit = log_likelihood(likelihood, theta)
+            moved = _placed(prior, sizes, "lattice", z, theta, log_prior, fit)
             if moved.worth[0] > 4 * _FEWEST:
                 return moved
         cloud = posterior_cloud(likelihood, prior, tolerance=0.03)
-        return _placed(prior, sizes, "scattered", cloud.z, cloud.theta, cloud.log_weight)
+        fit = log_likelihood(likelihood, cloud.theta)
+        # Where the fit is log 0, a difference from it would be all rounding error.
+        log_prior = np.where(fit > 1e-5 * LOG_ZERO, cloud.log_weight - fit, LOG_ZERO)
+        return _placed(prior, sizes, "scattered", cloud.z, cloud.theta, log_prior, fit)
 
 
 def log_likelihood(likelihood: Likelihood, theta: Parameters) -> Array:
@@ -159,8 +169,15 @@ def systematic(weight: Array, count: int, shift: float) -> Array:
 
 
 def _placed(
-    prior: Prior, sizes: tuple[int, int], kind: str, z: Array, theta: Parameters, log_weight: Array
+    prior: Prior,
+    sizes: tuple[int, int],
+    kind: str,
+    z: Array,
+    theta: Parameters,
+    log_prior: Array,
+    fit: Array | float = 0.0,
 ) -> Posterior:
+    log_weight = log_prior + fit
     weight, count = np.exp(normalised(log_weight)), min(sizes[1], len(z))
     if count == len(z) or (kind == "lattice" and len(z) * (weight @ weight) < 4):
         # The start of a lattice covers the posterior more evenly than draws from all of it would.
@@ -168,7 +185,9 @@ def _placed(
     else:
         guides, copies = np.unique(systematic(weight, count, 0.5), return_counts=True)
         offset = np.log(copies) - log_weight[guides]
-    posterior = Posterior(prior, sizes, Placement(z, theta, kind, guides, offset), log_weight)
+    posterior = Posterior(
+        prior, sizes, Placement(z, theta, log_prior, kind, guides, offset), log_weight
+    )
     return replace(posterior, fresh=posterior.worth)
 
 

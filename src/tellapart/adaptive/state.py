@@ -7,14 +7,13 @@ from functools import cache, cached_property
 import numpy as np
 
 from tellapart.adaptive.choosing import Chooser, Guides, Outlook, make_chooser
-from tellapart.adaptive.misfit import fits
 from tellapart.adaptive.posterior import Posterior
 from tellapart.adaptive.steps import Step, count_trials, data_of, latest_data
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
-from tellapart.inference.belief import Belief
+from tellapart.inference.belief import Belief, Integrals
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
 from tellapart.scoring.scorer import Scorer
@@ -22,6 +21,7 @@ from tellapart.scoring.utilities import UTILITIES, Utility
 from tellapart.study import Study
 from tellapart.tasks.bandit.designs import rates_of, with_rates
 from tellapart.tasks.bandit.task import Bandit
+from tellapart.tasks.misfit import ALARM, check_fit
 from tellapart.tasks.outcomes import log_posterior
 from tellapart.tasks.task import Task
 
@@ -117,12 +117,16 @@ class State:
 
     @cached_property
     def misfit(self) -> bool:
-        order = np.argsort(-self.rough_probabilities)
-        return self.answered > 0 and not any(
-            fits(self.task, self.models[m], self.posteriors[m], self.steps)
-            for m in order
-            if self.posteriors[m].log_evidence > -math.inf
-        )
+        """By the same check as `compare`'s."""
+        if not self.answered:
+            return False
+        best = [each.best[None] for each in self.posteriors]
+        integrals = [
+            Integrals(value, error, np.zeros(1), z)
+            for value, error, z in zip(*self.evidence[..., None], best, strict=True)
+        ]
+        data = data_of(self.task, self.steps)[1]
+        return bool(check_fit(self.task, self.models, [data], integrals).each[0] < ALARM)
 
     def _probabilities(self, log_evidence: Array) -> Array:
         if len(self.models) == 1:

@@ -1,7 +1,6 @@
 """Delay discounting: the chance of choosing the later of two rewards."""
 
 import numpy as np
-from scipy.special import expit
 
 from tellapart.core.arrays import Array
 
@@ -33,7 +32,8 @@ def exponential_discounting(
 
 
 def _choice(advantage: Array, tau: Array, lapse: Array) -> Array:
-    return lapse + (1 - 2 * lapse) * expit(tau * advantage)
+    # SciPy's expit is several times slower.
+    return lapse + (1 - 2 * lapse) / (1 + np.exp(np.clip(-tau * advantage, -500, 500)))
 
 
 # Without lapses one slip of the finger would outweigh every other choice.

@@ -1,0 +1,68 @@
+"""Adaptive trials beside ADOpy, questplus and bayesdesign, in CPU time on one thread.
+
+Run: python benchmarks/adaptive.py --peers FOLDER, where FOLDER/adopy and FOLDER/grid are the
+peers' environments. Every tool meets the same simulated people.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from peers.adaptive_workloads import STEPS
+
+PEERS = {
+    "discounting": ("ADOpy", "adopy"),
+    "psychometric": ("questplus", "grid"),
+    "retention": ("bayesdesign", "grid"),
+}
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
+
+
+def run(tool, *arguments):
+    python = sys.executable if tool == "tellapart" else options.peers / tool / "bin" / "python"
+    command = [python, Path(__file__).parent / "peers" / f"{tool}_trials.py", *map(str, arguments)]
+    return json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+
+
+def row(workload, size, tool, found, peer=None):
+    times = [f"{1000 * found[key]:,.2f}" for key in ("median", "slowest", "setup")]
+    ratio = f"{peer['median'] / found['median']:.0f}" if peer else ""
+    errors = found["errors"]
+    error = (
+        f"{statistics.mean(errors):.3f} ± {statistics.stdev(errors) / len(errors) ** 0.5:.3f}"
+        if errors[1:]
+        else ""
+    )
+    print(
+        "|",
+        " | ".join([workload, f"{size}x", tool, *times, ratio, error, f"{found['peak']:,.0f}"]),
+        "|",
+        flush=True,
+    )
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--peers", type=Path, help="without it, only tellapart is measured")
+parser.add_argument("--people", type=int, default=10)
+parser.add_argument("--sizes", type=int, nargs="+", default=[1, 10])
+options = parser.parse_args()
+
+print("| Workload | Size | Tool | Median ms | Slowest ms | Set-up ms | Ratio | Error | MiB |")
+print("|---" * 9 + "|")
+for size in options.sizes:
+    for workload, (name, tool) in PEERS.items():
+        people, peer = options.people if size == 1 else 1, None
+        if options.peers:
+            peer = run(tool, workload, size, people, STEPS[workload] if size == 1 else 3)
+            row(workload, size, name, peer)
+        arguments = workload, size, people, STEPS[workload]
+        row(workload, size, "tellapart", run("tellapart", *arguments), peer)
+        if size == 1:
+            row(workload, size, "with a store", run("tellapart", *arguments, "--store"), peer)
+row("50 live sessions", 1, "tellapart", run("tellapart", "psychometric", 1, 50, 40, "--keep"))
+if options.peers:
+    row("50 live sessions", 1, "ADOpy", run("adopy", "psychometric", 1, 50, 1, "--keep"))
