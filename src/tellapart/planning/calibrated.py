@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import bdtrc
 
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import Dataset
@@ -24,6 +25,7 @@ NOTE = (
     "A classifier stood in for the likelihoods, and its summed scores were calibrated on held-out "
     "simulated groups. It can miss evidence that a likelihood would find."
 )
+_OUTLIER = 0.01
 _FITTING, _CHECKING, _GROUPING, _LAYOUTS = range(4)
 
 
@@ -52,14 +54,20 @@ class HeldOut:
             found.append([values, self.checking.error(np.sqrt(variances), size)])
         return np.array(found)
 
-    def evidence(self, weighed: Array, size: int) -> tuple[Calibration, Array, Array, Array]:
-        """For real groups of a size: the calibration, log evidence, its error, and p values."""
-        calibration, simulated = self.calibration(size), self.checking[size]
-        sd = calibration.slope * simulated[:, :-1].std(axis=2).max(axis=0)
-        error = np.outer(self.fitting.error(sd, size), np.ones(weighed.shape[1]))
-        milder = [np.searchsorted(np.sort(each), weighed[-1]) for each in simulated[:, -1]]
-        p = 1 - np.min(milder, axis=0) / (self.checking.count + 1)
-        return calibration, calibration(weighed[:-1]), error, p
+    def evidence(self, calibration: Calibration, summed: Array) -> Array:
+        """[value and error, models, groups], from real groups' summed scores."""
+        size = calibration.participants
+        sd = calibration.slope * self.fitting[size][:, :-1].std(axis=2).max(axis=0)
+        error = self.fitting.error(sd[:, None], size)
+        return np.array(np.broadcast_arrays(calibration(summed), error))
+
+    def fit(self, distances: Array) -> Fit:
+        """How often the most obliging model's participants lie as far from the usual."""
+        nearer = [np.searchsorted(np.sort(each), distances) for each in self.checking[1][:, -1]]
+        p = 1 - np.min(nearer, axis=0) / (self.checking.count + 1)
+        # The layouts only resemble the real ones, so a group may have twice its share of outliers.
+        many = bdtrc((p < _OUTLIER).sum() - 1, len(p), 2 * _OUTLIER)
+        return Fit(p, float(min(1, 2 * len(p) * p.min(), 2 * many)))
 
 
 def calibrated_curves(
@@ -106,9 +114,10 @@ def classify(study: Study, dataset: Dataset, seed: int) -> Classified:
     held_out = HeldOut(classifier, designs, (seed, SCORING))
     weighed = np.hstack([classifier.weigh(classifier.summaries(batch)) for batch in batches])
     weighed = weighed[:, np.argsort(np.concatenate(numbers))]
-    one, *each, p = held_out.evidence(weighed, 1)
-    many, *group, group_p = held_out.evidence(weighed.sum(axis=1, keepdims=True), weighed.shape[1])
-    return Classified(np.array(each), np.array(group), Fit(p, group_p.item()), [one, many])
+    scores, fit = weighed[:-1], held_out.fit(weighed[-1])
+    one, many = held_out.calibration(1), held_out.calibration(scores.shape[1])
+    group = held_out.evidence(many, scores.sum(axis=1, keepdims=True))
+    return Classified(held_out.evidence(one, scores), group, fit, [one, many])
 
 
 def _layouts(study: Study, batches: Sequence[Data], rng: np.random.Generator) -> list[Design]:

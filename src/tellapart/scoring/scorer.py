@@ -89,7 +89,7 @@ class Scorer:
         """Rough seconds for each value of `sample`."""
         analysis, nanoseconds = self.analysis, 0.0
         if isinstance(analysis, Classifier):
-            return analysis.cost(design)
+            return 2 * analysis.cost(design)  # Scoring goes in smaller batches than training.
         table = analysis.outcomes(
             analysis.simulate(analysis.generating[0], design, 1, (0,)), design, 0
         )
