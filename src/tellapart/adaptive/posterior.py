@@ -20,6 +20,7 @@ _WORN = 0.2
 _FEWEST = 40
 """Fewer effective nodes than this say too little about where the posterior lies."""
 _MOST_LISTED = 250_000
+_ROUNDS = 4
 _BLOCKS = 8
 
 
@@ -140,20 +141,37 @@ class Posterior:
             return _placed(
                 prior, sizes, "complete", z, theta, log_prior, self.log_weight - log_prior
             )
-        if self.worth[0] > _FEWEST and self.log_evidence > -math.inf:
-            centre = self.weight @ z
-            scatter = (self.weight * (z - centre).T) @ (z - centre)
-            root = np.linalg.cholesky(scatter + 1e-12 * np.trace(scatter) * np.eye(len(centre)))
-            z, theta, log_prior = _lattice(prior, sizes[0], centre, root)
+        moved = self
+        for _ in range(_ROUNDS):
+            if moved.log_evidence == -math.inf:
+                break
+            z, theta, log_prior = _lattice(prior, sizes[0], *moved._shape())
             fit = log_likelihood(likelihood, theta)
             moved = _placed(prior, sizes, "lattice", z, theta, log_prior, fit)
-            if moved.worth[0] > 4 * _FEWEST:
+            if moved.worth[0] > 4 * _FEWEST and moved.log_evidence > -math.inf:
                 return moved
-        cloud = posterior_cloud(likelihood, prior, tolerance=0.03)
-        fit = log_likelihood(likelihood, cloud.theta)
-        # Where the fit is log 0, a difference from it would be all rounding error.
-        log_prior = np.where(fit > 1e-5 * LOG_ZERO, cloud.log_weight - fit, LOG_ZERO)
-        return _placed(prior, sizes, "scattered", cloud.z, cloud.theta, log_prior, fit)
+        if moved.worth[0] > _FEWEST / 4 and moved.log_evidence > -math.inf:
+            return moved
+        return self._scattered(likelihood)
+
+    def _shape(self) -> tuple[Array, Array]:
+        """The centre, and the root of the scatter. Weights are flattened until enough count."""
+        z, weight = self.nodes.z, self.weight
+        while weight @ weight > 1 / _FEWEST:
+            weight = np.sqrt(weight) / np.sqrt(weight).sum()
+        centre = weight @ z
+        scatter = (weight * (z - centre).T) @ (z - centre)
+        return centre, np.linalg.cholesky(scatter + 1e-12 * np.eye(len(centre)))
+
+    def _scattered(self, likelihood: Likelihood) -> "Posterior":
+        """The slow way, for a ridge or modes that no lattice covers."""
+        cloud = posterior_cloud(likelihood, self.prior, tolerance=0.1)
+        picks = systematic(np.exp(normalised(cloud.log_weight)), self.sizes[0], 0.5)
+        theta = {name: values[picks] for name, values in cloud.theta.items()}
+        fit = log_likelihood(likelihood, theta)
+        share = cloud.log_evidence - math.log(len(picks))
+        log_prior = np.maximum(share - fit, LOG_ZERO)
+        return _placed(self.prior, self.sizes, "scattered", cloud.z[picks], theta, log_prior, fit)
 
 
 def log_likelihood(likelihood: Likelihood, theta: Parameters) -> Array:

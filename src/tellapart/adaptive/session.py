@@ -156,6 +156,10 @@ class Session:
         return self._by_model(self._state.evidence[0])
 
     @property
+    def log_evidence_se(self) -> dict[str, float]:
+        return self._by_model(self._state.evidence[1])
+
+    @property
     def parameters(self) -> dict[str, dict[str, dict[str, float]]]:
         """By model and parameter: `mean` with its numerical `se`, `sd`, `median`, and the central
         95% interval from `low` to `high`. Models that the data rule out are absent."""
@@ -174,10 +178,9 @@ class Session:
     def to_dict(self) -> dict[str, Any]:
         """The session's state as plain JSON."""
         names = "participant", "seed", "utility", "steps", "trials", "done", "stopped_by"
-        results = "model_probabilities", "parameters", "misfit", "log_evidence"
+        results = "model_probabilities", "parameters", "misfit"
         with self._lock:
-            fields = {name: getattr(self, name) for name in (*names, *results)}
-            return plain(fields | {"log_evidence_se": self._by_model(self._state.evidence[1])})
+            return plain({name: getattr(self, name) for name in (*names, *results)})
 
     def _by_model(self, values: Any) -> dict[str, float]:
         return {m.name: float(value) for m, value in zip(self._state.models, values, strict=True)}

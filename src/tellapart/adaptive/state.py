@@ -106,7 +106,9 @@ class State:
 
     @property
     def probabilities(self) -> Array:
-        return self._probabilities(self.evidence[0]) if len(self.models) > 1 else np.ones(1)
+        rough = self.rough_probabilities
+        # A hopeless model's evidence is the slowest to refine, and here it would change nothing.
+        return rough if rough.max() > 1 - 1e-9 else self._probabilities(self.evidence[0])
 
     @cached_property
     def evidence(self) -> Array:
@@ -120,10 +122,9 @@ class State:
         """By the same check as `compare`'s."""
         if not self.answered:
             return False
-        best = [each.best[None] for each in self.posteriors]
         integrals = [
-            Integrals(value, error, np.zeros(1), z)
-            for value, error, z in zip(*self.evidence[..., None], best, strict=True)
+            Integrals(np.array([p.log_evidence]), np.array([p.error]), np.zeros(1), p.best[None])
+            for p in self.posteriors
         ]
         data = data_of(self.task, self.steps)[1]
         return bool(check_fit(self.task, self.models, [data], integrals).each[0] < ALARM)
