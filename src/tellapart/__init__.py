@@ -9,44 +9,59 @@ from typing import TYPE_CHECKING, Any
 from tellapart.core.version import __version__
 
 if TYPE_CHECKING:
-    from tellapart.core.design import Design
-    from tellapart.core.errors import TellapartError
-    from tellapart.core.estimate import Estimate
-    from tellapart.models.learner import Learner, softmax
-    from tellapart.planning.design import design
-    from tellapart.planning.evaluate import evaluate
-    from tellapart.reading.data import read_data
-    from tellapart.reading.study import load_study, make_study
-    from tellapart.study import Study
+    from tellapart.adaptive.dry_run import dry_run as dry_run
+    from tellapart.adaptive.export import export_sessions as export_sessions
+    from tellapart.adaptive.session import Session as Session
+    from tellapart.core.design import Design as Design
+    from tellapart.core.errors import TellapartError as TellapartError
+    from tellapart.core.estimate import Estimate as Estimate
+    from tellapart.models.learner import Learner as Learner
+    from tellapart.models.learner import softmax as softmax
+    from tellapart.models.simulator import Simulator as Simulator
+    from tellapart.planning.check import check as check
+    from tellapart.planning.compare import compare as compare
+    from tellapart.planning.design import design as design
+    from tellapart.planning.evaluate import evaluate as evaluate
+    from tellapart.planning.power import power as power
+    from tellapart.planning.priors import infer_priors as infer_priors
+    from tellapart.planning.sensitivity import sensitivity as sensitivity
+    from tellapart.planning.simulate import simulate as simulate
+    from tellapart.reading.data import read_data as read_data
+    from tellapart.reading.study import load_study as load_study
+    from tellapart.reading.study import make_study as make_study
+    from tellapart.study import Study as Study
+    from tellapart.writing.conditions import conditions as conditions
+    from tellapart.writing.conditions import write_conditions as write_conditions
+    from tellapart.writing.study import write_study as write_study
 
 _HOMES = {
     "Design": "core.design",
     "Estimate": "core.estimate",
     "Learner": "models.learner",
+    "Session": "adaptive.session",
+    "Simulator": "models.simulator",
     "Study": "study",
     "TellapartError": "core.errors",
+    "check": "planning.check",
+    "compare": "planning.compare",
+    "conditions": "writing.conditions",
     "design": "planning.design",
+    "dry_run": "adaptive.dry_run",
     "evaluate": "planning.evaluate",
+    "export_sessions": "adaptive.export",
+    "infer_priors": "planning.priors",
     "load_study": "reading.study",
     "make_study": "reading.study",
+    "power": "planning.power",
     "read_data": "reading.data",
+    "sensitivity": "planning.sensitivity",
+    "simulate": "planning.simulate",
     "softmax": "models.learner",
+    "write_conditions": "writing.conditions",
+    "write_study": "writing.study",
 }
 
-__all__ = [
-    "Design",
-    "Estimate",
-    "Learner",
-    "Study",
-    "TellapartError",
-    "__version__",
-    "design",
-    "evaluate",
-    "load_study",
-    "make_study",
-    "read_data",
-    "softmax",
-]
+__all__ = ["__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
