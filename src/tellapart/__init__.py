@@ -11,6 +11,7 @@ from tellapart.core.version import __version__
 if TYPE_CHECKING:
     from tellapart.adaptive.dry_run import dry_run as dry_run
     from tellapart.adaptive.export import export_sessions as export_sessions
+    from tellapart.adaptive.serve import serve as serve
     from tellapart.adaptive.session import Session as Session
     from tellapart.core.design import Design as Design
     from tellapart.core.errors import TellapartError as TellapartError
@@ -33,6 +34,10 @@ if TYPE_CHECKING:
     from tellapart.writing.conditions import conditions as conditions
     from tellapart.writing.conditions import write_conditions as write_conditions
     from tellapart.writing.study import write_study as write_study
+    from tellapart.report.terminal import progress as progress
+    from tellapart.writing.results import save as save
+    from tellapart.writing.examples import list_examples as list_examples
+    from tellapart.writing.examples import copy_example as copy_example
 
 _HOMES = {
     "Design": "core.design",
@@ -45,16 +50,21 @@ _HOMES = {
     "check": "planning.check",
     "compare": "planning.compare",
     "conditions": "writing.conditions",
+    "copy_example": "writing.examples",
     "design": "planning.design",
     "dry_run": "adaptive.dry_run",
     "evaluate": "planning.evaluate",
     "export_sessions": "adaptive.export",
     "infer_priors": "planning.priors",
+    "list_examples": "writing.examples",
     "load_study": "reading.study",
     "make_study": "reading.study",
     "power": "planning.power",
+    "progress": "report.terminal",
     "read_data": "reading.data",
+    "save": "writing.results",
     "sensitivity": "planning.sensitivity",
+    "serve": "adaptive.serve",
     "simulate": "planning.simulate",
     "softmax": "models.learner",
     "write_conditions": "writing.conditions",

@@ -59,7 +59,7 @@ class Session:
     ) -> None:
         state = first_state(study)
         self.study, self._utility = study, stepwise_utility(study, utility)
-        self.participant = None if participant is None else _label("participant", participant)
+        self.participant = None if participant is None else label("participant", participant)
         self.seed = seed_or_fresh(seed)
         self._stopping = Stopping(min_trials, max_trials, stop_probability, stop_sd)
         self._stopping.check(state)
@@ -99,7 +99,7 @@ class Session:
         """
         step, key = (
             read_step(self.study, design, response),
-            None if id is None else _label("id", id),
+            None if id is None else label("id", id),
         )
         with self._lock:
             if self._is_repeat(key, step):
@@ -220,7 +220,7 @@ def stepwise_utility(study: Study, name: str | None) -> Utility:
     return utility
 
 
-def _label(what: str, given: Any) -> str:
+def label(what: str, given: Any) -> str:
     text = str(given) if isinstance(given, str | int | np.integer) else ""
     if not (0 < len(text) <= 200 and text.isprintable() and text == text.strip()):
         raise TellapartError(

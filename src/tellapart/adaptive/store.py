@@ -35,6 +35,12 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )
+_SERVED = """CREATE TABLE IF NOT EXISTS served (
+    digest TEXT PRIMARY KEY, participant TEXT NOT NULL, folded TEXT NOT NULL UNIQUE)"""
+
+
+class StoreFailure(TellapartError):
+    """The file could not be read or written."""
 
 
 class Store:
@@ -98,6 +104,33 @@ class Store:
         with self._transaction() as db:
             return [row[0] for row in db.execute("SELECT participant FROM sessions ORDER BY rowid")]
 
+    def start_serving(self) -> str | None:
+        """Make room for the digests of a server's ids. Returns someone who was served before."""
+        with self._transaction() as db:
+            db.execute(_SERVED)
+            return db.execute("SELECT min(participant) FROM served").fetchone()[0]
+
+    def holder(self, digest: str) -> str | None:
+        with self._transaction() as db:
+            query = "SELECT min(participant) FROM served WHERE digest = ?"
+            return db.execute(query, [digest]).fetchone()[0]
+
+    def admit(self, digest: str, participant: str, most: int) -> str | None:
+        """Give an id a name that nobody has used, or return the reason not to."""
+        with self._transaction() as db:
+            if db.execute("SELECT count(*) FROM served").fetchone()[0] >= most:
+                return f"the study is full: it has reached its limit of {most:,} sessions"
+            for table in ("served", "sessions"):
+                query = f"SELECT 1 FROM {table} WHERE folded = ?"
+                if db.execute(query, [fold(participant)]).fetchone():
+                    return (
+                        f"the name {participant!r} is taken. Continue in the browser where that "
+                        "session began, or use another name"
+                    )
+            row = digest, participant, fold(participant)
+            db.execute("INSERT INTO served VALUES (?, ?, ?)", row)
+            return None
+
     @contextmanager
     def _transaction(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
         address = f"{self.path.as_uri()}?mode={mode}"
@@ -110,7 +143,7 @@ class Store:
                     yield db
                     db.execute("COMMIT")
             except sqlite3.Error as error:
-                raise TellapartError(str(error)) from error
+                raise StoreFailure(str(error)) from error
 
 
 def _require_same(old: Mapping[str, Any], new: Mapping[str, Any], what: str, fix: str) -> None:

@@ -1,0 +1,127 @@
+"""A server's sessions: who may open which, and which are kept in memory."""
+
+import hashlib
+import hmac
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from os import PathLike
+from typing import Any
+
+from tellapart.adaptive.session import Session, label
+from tellapart.adaptive.store import Store
+from tellapart.core.errors import TellapartError
+from tellapart.reading.design import read_design
+from tellapart.study import Study
+
+MOST_IDLE = 256
+"""Sessions in memory between requests. The others resume from the store."""
+
+
+class Refusal(Exception):
+    """A request that cannot be met, and its HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Roster:
+    """Threads may share it, as long as the calls for any one id take turns."""
+
+    def __init__(
+        self,
+        study: Study,
+        store: str | PathLike[str],
+        max_sessions: int,
+        max_trials: int,
+        **options: Any,
+    ) -> None:
+        for name, limit in {"max_sessions": max_sessions, "max_trials": max_trials}.items():
+            if not isinstance(limit, int) or limit < 1:
+                raise TellapartError(f"{name} must be a whole number of 1 or more, not {limit!r}")
+        self._open = partial(Session, study, max_trials=max_trials, **options)
+        # A rehearsal finds bad options, and compiles, before anyone is waiting.
+        self._most_trials = max(max_trials, _size(study, self._open().ask()))
+        self._store, self._max_sessions = Store(store, study), max_sessions
+        if earlier := self._store.start_serving():
+            self._open(self._store.path, earlier)  # Changed options are refused here.
+        self._secret = secrets.token_bytes(32)
+        self._idle: dict[str, Session] = {}
+        self._lock = threading.Lock()
+
+    def new_id(self) -> str:
+        """Signed, so that nothing is kept until it is used, and no client picks a weak one."""
+        return self._signed(secrets.token_hex(16))
+
+    def start(self, id: str, participant: str | int | None) -> dict[str, Any]:
+        digest = _digest(id)
+        name = f"anonymous-{digest[:12]}" if participant is None else participant
+        name, holder = label("participant", name), self._store.holder(digest)
+        if holder is None:
+            if not hmac.compare_digest(id.encode(), self._signed(id[:32]).encode()):
+                raise Refusal(401, "this server did not issue that id; POST to /ids for one")
+            if reason := self._store.admit(digest, name, self._max_sessions):
+                raise Refusal(409, reason)
+        elif holder != name:
+            raise Refusal(409, "this id was started under another name; POST to /ids for a new one")
+        return self.status(id)
+
+    def status(self, id: str) -> dict[str, Any]:
+        with self._borrowed(id) as session:
+            return _status(session)
+
+    def results(self, id: str) -> dict[str, Any]:
+        with self._borrowed(id) as session:
+            return session.to_dict()
+
+    def tell(self, id: str, step: int, design: dict[str, Any], response: Any) -> dict[str, Any]:
+        with self._borrowed(id) as session:
+            if step > session.steps and (reason := session.stopped_by):
+                raise Refusal(409, f"the session is done ({reason}), and takes no more steps")
+            if step > session.steps + 1:
+                raise Refusal(409, f"the next step is {session.steps + 1}, not {step}")
+            # A few bytes could otherwise claim millions of missed trials.
+            if _size(session.study, design) > self._most_trials:
+                raise TellapartError(f"a step holds at most {self._most_trials:,} trials here")
+            session.tell(design, response, id=step)
+            return _status(session)
+
+    @contextmanager
+    def _borrowed(self, id: str) -> Iterator[Session]:
+        """A session in use is not among the idle, so it is never dropped and opened twice."""
+        with self._lock:
+            session = self._idle.pop(id, None)
+        if session is None:
+            if (participant := self._store.holder(_digest(id))) is None:
+                raise Refusal(401, "no session has that id")
+            session = self._open(self._store.path, participant)
+        try:
+            yield session
+        finally:
+            with self._lock:
+                self._idle[id] = session
+                if len(self._idle) > MOST_IDLE:
+                    del self._idle[next(iter(self._idle))]
+
+    def _signed(self, token: str) -> str:
+        return token + hmac.new(self._secret, token.encode(), "sha256").hexdigest()[:32]
+
+
+def _digest(id: str) -> str:
+    """What the store keeps, so that a copy of it opens no session."""
+    return hashlib.sha256(id.encode()).hexdigest()
+
+
+def _size(study: Study, design: dict[str, Any]) -> int:
+    """The trials in one stage, or one problem."""
+    trials = read_design(study, design)["trials"]
+    return int(trials.sum() if study.task.kind == "trials" else trials[0])
+
+
+def _status(session: Session) -> dict[str, Any]:
+    names = "participant", "steps", "trials", "done", "stopped_by"
+    status = {name: getattr(session, name) for name in names}
+    return status | {"design": None if status["done"] else session.ask()}

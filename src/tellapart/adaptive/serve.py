@@ -1,0 +1,74 @@
+"""Run a study's sessions for participants on the web."""
+
+import re
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+from tellapart.adaptive.roster import Roster
+from tellapart.core.errors import TellapartError, require_extra
+from tellapart.study import Study
+
+_HOSTNAME = r"[a-z0-9._-]+"
+_ORIGIN = rf"(http(?!.*:80$)|https(?!.*:443$))://({_HOSTNAME}|\[[0-9a-f:]+\])(:\d+)?"
+
+
+def serve(
+    study: Study,
+    store: str | PathLike[str],
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    origins: Sequence[str] = (),
+    hostnames: Sequence[str] = (),
+    max_sessions: int = 10_000,
+    max_trials: int = 1000,
+    **options: Any,
+) -> None:
+    """Serve sessions over HTTP until interrupted. Other `options` are those of `Session`.
+
+    Only pages from `origins` may call, and only by an IP address, localhost or one of `hostnames`.
+    """
+    require_extra("serve", "Serving sessions", "fastapi", "uvicorn")
+    import uvicorn
+
+    from tellapart.adaptive.web import make_app
+
+    _check("origin", origins, _ORIGIN, "https://lab.example.org or http://localhost:8080")
+    _check("hostname", hostnames, _HOSTNAME, "lab.example.org")
+    with _listen(host, port) as listener:
+        roster = Roster(study, store, max_sessions, max_trials, **options)
+        app = make_app(roster, origins, [host.lower(), *hostnames])
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        pages = ", ".join(origins) or "no origin (state one with --origin)"
+        print(f"Serving at {address} for pages from {pages}. Ctrl-C stops.", file=sys.stderr)
+        config = uvicorn.Config(app, log_level="warning", limit_concurrency=4000, ws="none")
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _check(kind: str, given: Sequence[str], pattern: str, example: str) -> None:
+    if isinstance(given, str):
+        raise TellapartError(f"{kind}s must be a list, such as [{given!r}]")
+    for text in given:
+        if not re.fullmatch(pattern, text):
+            raise TellapartError(
+                f"{kind} {text!r} would match nothing that a browser sends. Write it like "
+                f"{example}: in lower case, with no wildcard, default port, path or closing slash"
+            )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not host:
+        raise TellapartError("the host is empty; give 127.0.0.1, or 0.0.0.0 for every network")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise TellapartError(f"cannot listen on {host}, port {port}: {error}") from None
+    # Otherwise each reply's body would wait 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
