@@ -30,14 +30,14 @@ if TYPE_CHECKING:
     from tellapart.reading.data import read_data as read_data
     from tellapart.reading.study import load_study as load_study
     from tellapart.reading.study import make_study as make_study
+    from tellapart.report.terminal import progress as progress
     from tellapart.study import Study as Study
     from tellapart.writing.conditions import conditions as conditions
     from tellapart.writing.conditions import write_conditions as write_conditions
-    from tellapart.writing.study import write_study as write_study
-    from tellapart.report.terminal import progress as progress
-    from tellapart.writing.results import save as save
-    from tellapart.writing.examples import list_examples as list_examples
     from tellapart.writing.examples import copy_example as copy_example
+    from tellapart.writing.examples import list_examples as list_examples
+    from tellapart.writing.results import save as save
+    from tellapart.writing.study import write_study as write_study
 
 _HOMES = {
     "Design": "core.design",

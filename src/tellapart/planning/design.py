@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,6 +31,10 @@ from tellapart.search.surface import Slice, slices
 from tellapart.search.transdimensional import transdimensional
 from tellapart.study import Study
 from tellapart.tasks.space import Space
+
+if TYPE_CHECKING:
+    from tellapart.planning.priors import GroupPriors
+    from tellapart.reading.data import DataSource
 
 Search = Callable[[Objective, Space], Found]
 
@@ -70,6 +74,8 @@ class BestDesign(Evaluation):
     """Good designs, from the searches that sample them."""
     session: Design | None = field(repr=False)
     """From `mcmc` on a bandit task: a session whose problems are drawn from the good designs."""
+    pilot: "GroupPriors | None" = field(repr=False)
+    """What was inferred from pilot data. `study` then has those priors."""
     _slices: Callable[[], list[Slice]] = field(repr=False)
 
     @cached_property
@@ -79,6 +85,7 @@ class BestDesign(Evaluation):
 
     def to_dict(self) -> dict[str, Any]:
         extras = {"samples": self.samples, "session": self.session, "diagnostics": self.diagnostics}
+        extras["pilot"] = self.pilot and self.pilot.to_dict()
         own = {"baselines": [each.to_dict() for each in self.baselines], "search": self.search}
         return super().to_dict() | own | plain({k: v for k, v in extras.items() if v})
 
@@ -86,6 +93,8 @@ class BestDesign(Evaluation):
 def design(
     study: Study,
     *,
+    pilot: "DataSource | None" = None,
+    hyperprior: str = "weak",
     utility: str | None = None,
     search: str = "auto",
     se: float | None = None,
@@ -97,6 +106,7 @@ def design(
 ) -> BestDesign:
     """Find the design that maximises a utility.
 
+    With `pilot` data, the priors are first inferred from them, as `infer_priors` does.
     `se` is for the final score, `threshold` for `decisive`, and `sharpness` is the J of `mcmc`.
     `effort` scales how much the search may compute.
     """
@@ -107,6 +117,8 @@ def design(
     )
     run = _search(search, sharpness, effort)
     with workers(jobs):
+        inferred = _from_pilot(study, pilot, hyperprior, seed)
+        study = inferred.study if inferred else study
         spaces = study.task.spaces(study.models)
         objective = Objective(study, chosen, spaces, (seed, SEARCHING), effort / len(spaces))
         found, best = _best(objective, [run(objective, space) for space in spaces])
@@ -118,6 +130,7 @@ def design(
     notes = notes_on_value(study, chosen, estimate, se) + notes_on_gain(
         estimate.value, gains, spread
     )
+    notes += inferred.notes if inferred else []
     draws = found.samples if search == "mcmc" else []
     return BestDesign(
         *(estimate.value, estimate.se, estimate.method),
@@ -132,8 +145,21 @@ def design(
         diagnostics=found.diagnostics,
         samples=found.samples,
         session=found.space.drawn_from(draws, objective.generator()) if draws else None,
+        pilot=inferred,
         _slices=partial(slices, objective, found),
     )
+
+
+def _from_pilot(
+    study: Study, pilot: "DataSource | None", hyperprior: str, seed: int
+) -> "GroupPriors | None":
+    if pilot is None:
+        if hyperprior != "weak":
+            raise TellapartError("a hyperprior is for inferring priors; give pilot data too")
+        return None
+    from tellapart.planning.priors import infer_priors
+
+    return infer_priors(study, pilot, hyperprior=hyperprior, seed=seed)
 
 
 def _search(name: str, sharpness: float | None, effort: float) -> Search:

@@ -21,14 +21,18 @@ if TYPE_CHECKING:
 
 def write_study(group_priors: GroupPriors, path: str | os.PathLike[str]) -> None:
     """Write the study file with its new priors, its comments, and paths that hold from `path`."""
-    study = group_priors.study
+    write_atomically(path, study_text(group_priors.study, Path(path).parent))
+
+
+def study_text(study: Study, folder: Path) -> str:
+    """The study as a file in this folder would state it."""
     tables = _writable(study.tables, "")
     source = study.path.parent if study.path else Path.cwd()
     for table, key in _paths(tables):
-        table[key] = _moved(table[key], key != "samples", source, Path(path).parent.resolve())
+        table[key] = _moved(table[key], key != "samples", source, folder.resolve())
     document = _original(study)
     _update(document, tables, depth=0)
-    write_atomically(path, tomlkit.dumps(document))
+    return tomlkit.dumps(document)
 
 
 def _original(study: Study) -> tomlkit.TOMLDocument:

@@ -1,0 +1,82 @@
+"""Commands about models and data."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+import tellapart as ta
+from tellapart.cli import options as o
+from tellapart.cli.output import run, say, working, wrote
+from tellapart.writing.atomic import check_writable, write_atomically
+
+
+def priors(
+    study: o.Study,
+    data: o.Data,
+    out: Annotated[
+        Path | None, Option(metavar="STUDY2", help="Write the study with these priors.")
+    ] = None,
+    hyperprior: o.Hyperprior = "weak",
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Infer group priors from earlier data."""
+    if out is not None:
+        check_writable(out, inputs=[data])
+    workers = o.where(jobs, scheduler)
+    verb = partial(ta.infer_priors, data=data, hyperprior=hyperprior, seed=seed, jobs=workers)
+    result = run(study, verb, json)
+    if out is not None:
+        ta.write_study(result, out)
+        wrote(out)
+
+
+def compare(
+    study: o.Study,
+    data: o.Data,
+    out: o.Folder = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Compare the models on data."""
+    verb = partial(ta.compare, data=data, seed=seed, jobs=o.where(jobs, scheduler))
+    run(study, verb, json, out, [data])
+
+
+def check(study: o.Study, seed: o.Seed = None, json: o.Json = False) -> None:
+    """Look for mistakes in the models. Exits with 1 if it finds any."""
+    if not run(study, partial(ta.check, seed=seed), json).passed:
+        raise Exit(1)
+
+
+def simulate(
+    study: o.Study,
+    design: o.Design,
+    model: Annotated[str, Option(metavar="NAME", help="The model that everyone follows.")],
+    participants: Annotated[int, Option(metavar="N", help="How many to simulate.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The CSV file; standard output if left out.")
+    ] = None,
+    seed: o.Seed = None,
+) -> None:
+    """Simulate data that compare and priors can read."""
+    from tellapart.writing.tables import csv_text
+
+    if out is not None:
+        check_writable(out, inputs=[study])
+    with working():
+        frame = ta.simulate(ta.load_study(study), design, model, participants, seed)
+    text = csv_text(frame.columns, frame.itertuples(index=False, name=None))
+    if out is None:
+        sys.stdout.buffer.write(text.encode())
+    else:
+        write_atomically(out, text)
+        wrote(out)
+    say(f"Simulated {len(frame):,} rows with seed {frame.attrs['seed']}.", sys.stderr)

@@ -1,0 +1,162 @@
+"""Commands that choose and score designs."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import tellapart as ta
+from tellapart.cli import options as o
+from tellapart.cli.output import run
+
+
+def design(
+    study: o.Study,
+    pilot: Annotated[
+        Path | None, Option(metavar="DATA", help="First infer the priors from these data.")
+    ] = None,
+    out: o.Folder = None,
+    utility: o.Utility = None,
+    search: Annotated[
+        str, Option(metavar="S", help="auto, grid, mcmc, smc or transdimensional.")
+    ] = "auto",
+    se: o.Error = None,
+    effort: o.Effort = 1.0,
+    threshold: o.Threshold = 10.0,
+    sharpness: Annotated[
+        float | None, Option(metavar="J", help="mcmc samples the utility to this power (50).")
+    ] = None,
+    hyperprior: o.Hyperprior = "weak",
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Find the design that best tells the models apart."""
+    verb = partial(
+        ta.design,
+        pilot=pilot,
+        hyperprior=hyperprior,
+        utility=utility,
+        search=search,
+        se=se,
+        effort=effort,
+        threshold=threshold,
+        sharpness=sharpness,
+        seed=seed,
+        jobs=o.where(jobs, scheduler),
+    )
+    run(study, verb, json, out, [pilot])
+
+
+def evaluate(
+    study: o.Study,
+    design: o.Design,
+    out: o.Folder = None,
+    utility: o.Utility = None,
+    se: o.Error = None,
+    threshold: o.Threshold = 10.0,
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Score a design."""
+    verb = partial(
+        ta.evaluate,
+        design=design,
+        utility=utility,
+        se=se,
+        threshold=threshold,
+        seed=seed,
+        jobs=o.where(jobs, scheduler),
+    )
+    run(study, verb, json, out, [design])
+
+
+def power(
+    study: o.Study,
+    design: o.Design,
+    participants: Annotated[
+        str, Option(metavar="N,N", help="The sizes of group to show.")
+    ] = "1,2,5,10,20,50,100",
+    out: o.Folder = None,
+    threshold: o.Threshold = 10.0,
+    target: Annotated[float, Option(metavar="P", help="The power to aim for.")] = 0.8,
+    sizes: Annotated[
+        str | None,
+        Option(metavar="N,N", help="Other numbers of problems or trials (half and twice), or ''."),
+    ] = None,
+    scale: Annotated[
+        str | None, Option(metavar="S", help="What --sizes counts: problems or trials.")
+    ] = None,
+    baselines: Annotated[bool, Option(help="Set conventional designs beside it.")] = True,
+    frequencies: Annotated[
+        str | None,
+        Option(metavar="M=P,M=P", help="Each model's share of a mixed population."),
+    ] = None,
+    se: o.Error = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Find how many participants a design needs."""
+    given: dict[str, Any] = {"participants": o.whole_numbers("--participants", participants)}
+    if sizes is not None:
+        given["sizes"] = o.whole_numbers("--sizes", sizes) if sizes else []
+    if frequencies is not None:
+        given["frequencies"] = o.named_numbers("--frequencies", frequencies, "wsls=0.7,ucb=0.3")
+    verb = partial(
+        ta.power,
+        design=design,
+        threshold=threshold,
+        target=target,
+        scale=scale,
+        baselines=baselines,
+        se=se,
+        seed=seed,
+        jobs=o.where(jobs, scheduler),
+        **given,
+    )
+    run(study, verb, json, out, [design])
+
+
+def sensitivity(
+    study: o.Study,
+    design: o.Design,
+    other: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="STUDY",
+            help="A study with other priors; may be repeated. "
+            "If left out, the priors are made wider, lower and higher.",
+        ),
+    ] = None,
+    out: o.Folder = None,
+    utility: o.Utility = None,
+    se: o.Error = None,
+    effort: o.Effort = 1.0,
+    threshold: o.Threshold = 10.0,
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Find what a design loses if the priors are wrong."""
+
+    def verb(loaded: "ta.Study") -> Any:
+        return ta.sensitivity(
+            loaded,
+            design,
+            [ta.load_study(path) for path in other] if other else None,
+            utility=utility,
+            se=se,
+            effort=effort,
+            threshold=threshold,
+            seed=seed,
+            jobs=o.where(jobs, scheduler),
+        )
+
+    run(study, verb, json, out, [design, *(other or [])])

@@ -1,0 +1,102 @@
+"""Commands for setting an experiment up, and for what it leaves."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import tellapart as ta
+from tellapart.cli import options as o
+from tellapart.cli.output import run, say, working, wrote
+from tellapart.writing.atomic import check_writable
+
+
+def conditions(
+    study: o.Study,
+    design: o.Design,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the lists.")],
+    lists: Annotated[
+        int | None, Option(metavar="N", help="If left out, the least number that balances.")
+    ] = None,
+    seed: o.Seed = None,
+) -> None:
+    """Write counterbalanced lists for PsychoPy and jsPsych."""
+    from tellapart.core.randomness import seed_or_fresh
+
+    seed = seed_or_fresh(seed)
+    with working():
+        *files, timeline = ta.write_conditions(ta.load_study(study), design, out, lists, seed)
+    names = " to ".join(dict.fromkeys([files[0].name, files[-1].name]))
+    wrote(f"{names} and {timeline.name} in {out}, with seed {seed}")
+
+
+def dry_run(
+    study: o.Study,
+    out: o.Folder = None,
+    steps: Annotated[int, Option(metavar="N", help="Stages or problems in a session.")] = 20,
+    people: Annotated[int, Option(metavar="N", help="How many to simulate.")] = 200,
+    truth: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="The model that everyone follows; drawn if left out."),
+    ] = None,
+    parameters: Annotated[
+        str | None, Option(metavar="A=X,B=Y", help="Its parameters; drawn if left out.")
+    ] = None,
+    fixed: Annotated[
+        str | None, Option(metavar="D", help="The fixed design; the best one if left out.")
+    ] = None,
+    utility: o.Utility = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    json: o.Json = False,
+) -> None:
+    """Simulate what adapting gains over fixed and random designs."""
+    values: dict[str, Any] = {}
+    if parameters is not None:
+        if truth is None:
+            raise ta.TellapartError("--parameters needs --truth, to say whose they are")
+        values = o.named_numbers("--parameters", parameters, "a=0.9,b=0.5")
+    verb = partial(
+        ta.dry_run,
+        steps=steps,
+        people=people,
+        truth=None if truth is None else {truth: values},
+        fixed=fixed,
+        utility=utility,
+        seed=seed,
+        jobs=o.where(jobs, scheduler),
+    )
+    run(study, verb, json, out, [fixed])
+
+
+def export(
+    study: o.Study,
+    store: Annotated[Path, Option(metavar="FILE", help="The sessions' SQLite store.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
+) -> None:
+    """Write a store of adaptive sessions as CSV."""
+    check_writable(out, inputs=[study, store])
+    with working():
+        rows = ta.export_sessions(ta.load_study(study), store, out)
+    wrote(f"{rows:,} rows to {out}")
+
+
+def example(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="The study to copy; lists them if left out.")
+    ] = None,
+) -> None:
+    """List the bundled studies, or copy one here."""
+    from tellapart.writing.examples import next_command
+
+    if name is None:
+        described = ta.list_examples()
+        for each, description in described.items():
+            say(f"{each:<{max(map(len, described))}}  {description}")
+        say()
+        say("Copy one here with: tellapart example NAME")
+    else:
+        say(f"Copied {', '.join(path.name for path in ta.copy_example(name))}. Next, run:")
+        say(f"  {next_command(name)}", bold=True)

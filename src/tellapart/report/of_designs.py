@@ -1,0 +1,143 @@
+"""Summaries of a design's utility."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tellapart.models.curve import Curve
+from tellapart.report.sections import (
+    Section,
+    Summary,
+    describe,
+    design_section,
+    priors_section,
+    uncertain,
+)
+from tellapart.scoring.utilities import UTILITIES
+
+if TYPE_CHECKING:
+    from tellapart.planning.design import BestDesign
+    from tellapart.planning.evaluate import Evaluation
+    from tellapart.planning.sensitivity import Sensitivity
+    from tellapart.study import Study
+
+
+def utility_label(study: Study, utility: str) -> str:
+    return utility + ("" if study.has_likelihoods else " (lower bound)")
+
+
+def evaluation(result: Evaluation) -> Summary:
+    answer = f"With {describe(result.study, result.design)}, {_score(result)}."
+    sections = [design_section(result.study, result.design), *_what_to_expect(result)]
+    sections.append(priors_section(result.study))
+    return Summary("A design's utility", answer, result.notes, sections, [_meaning(result)])
+
+
+def best_design(result: BestDesign) -> Summary:
+    study, pilot = result.study, result.pilot
+    answer = f"The best design found is {describe(study, result.design)}: {_score(result)}"
+    if rival := max(result.baselines, key=lambda each: each.value, default=None):
+        answer += f", against {rival} for the best conventional design ({rival.name})"
+    surface = "The utility as the design moves away from the chosen one, which is marked."
+    sections = [
+        design_section(study, result.design),
+        *_baselines(result),
+        *_what_to_expect(result),
+        Section("Utility surface", text=surface, plot="surface"),
+        *_sampling(result),
+        priors_section(study, "Priors, inferred from the pilot data" if pilot else "Priors"),
+    ]
+    footer = [_meaning(result), *([pilot.summary] if pilot else [])]
+    footer.append(
+        f"Search {result.search}" + (f", hyperprior {pilot.hyperprior}." if pilot else ".")
+    )
+    return Summary("The best design", answer + ".", result.notes, sections, footer)
+
+
+def sensitivity(result: Sensitivity) -> Summary:
+    study, worst = result.study, max(result.scenarios, key=lambda each: each.loss.value)
+    answer = (
+        f"With {describe(study, result.design)}, {_score(result)}. Under other priors it loses at "
+        f"most {worst.loss} of the {worst.best.value:.3g} that a design made for them would reach "
+        f"({worst.name})."
+    )
+    header = ["priors", "this design", "their best", "loss", "analysed as planned"]
+    rows = []
+    for each in result.scenarios:
+        found = each.value, each.best, each.loss, each.with_original_analysis
+        rows.append([each.name, *(uncertain(e.value, e.se) if e else "" for e in found)])
+    text = "The last column is the utility if the analysis keeps the study's own priors."
+    designs = [[each.name, describe(study, each.best_design)] for each in result.scenarios]
+    priors = [
+        [each.name, model, name, prior]
+        for each in result.scenarios
+        for model, own in each.priors.items()
+        for name, prior in own.items()
+    ]
+    sections = [
+        Section("Under other priors", header, rows, text, plot="sensitivity"),
+        Section("The best design for each", ["priors", "design"], designs),
+        design_section(study, result.design, detail=True),
+        priors_section(study),
+        Section("The other priors", ["priors", "model", "parameter", "prior"], priors, detail=True),
+    ]
+    return Summary("Sensitivity to the priors", answer, result.notes, sections, [_meaning(result)])
+
+
+def _score(result: Evaluation | Sensitivity) -> str:
+    return f"{result.utility} is {'' if result.study.has_likelihoods else 'at least '}{result}"
+
+
+def _meaning(result: Evaluation | Sensitivity) -> str:
+    utility, method = UTILITIES[result.utility], f"by {result.method}"
+    method = "by enumerating the outcomes" if result.method == "exact" else method
+    most = utility.ceiling(result.study.probabilities) if utility.ceiling else None
+    ceiling = f" (at most {most:.3g})" if most else ""
+    return f"{utility.name} is {utility.meaning}{ceiling}. Found {method}; ± is a standard error."
+
+
+def _baselines(result: BestDesign) -> list[Section]:
+    rows = [["this design", str(result), ""]]
+    rows += [[each.name, str(each), str(each.gain)] for each in result.baselines]
+    header = ["design", utility_label(result.study, result.utility), "gain over it"]
+    text = "Each has as many trials. A gain's error is that of the difference itself."
+    return [Section("Conventional designs", header, rows, text, "gains")] if rows[1:] else []
+
+
+def _what_to_expect(result: Evaluation) -> list[Section]:
+    study, sections = result.study, []
+    if study.task.kind == "trials" and any(isinstance(m.form, Curve) for m in study.models):
+        text = (
+            "Each model's mean response under its priors: the median, with bands that hold 50% "
+            "and 90% of people. The design's points are marked, and larger marks have more trials."
+        )
+        sections.append(Section("Predictions", text=text, plot="predictions"))
+    if (study.probabilities > 0).sum() > 1:
+        text = "How often each model has the highest posterior probability for one participant."
+        if not study.has_likelihoods:
+            text += " A classifier judged, so the diagonal's weighted mean is a lower bound."
+        sections.append(Section("Model recovery", text=text, plot="recovery"))
+    return sections
+
+
+def _sampling(result: BestDesign) -> list[Section]:
+    if not result.samples:
+        return []
+    text = f"{len(result.samples):,} designs from {result.search}, and the chosen one."
+    sections = [Section("Good designs", text=text, plot="samples")]
+    known = dict(result.diagnostics)
+    if stages := known.pop("stages", None):
+        rows = [[*map(_figures, stage.values())] for stage in stages]
+        sections.append(Section("Annealing", [*stages[0]], rows, detail=True))
+    if known:
+        sections.append(Section("Diagnostics", [*known], [[*map(_figures, known.values())]]))
+    if result.session:
+        text = "Its problems are drawn from the good designs."
+        sections.append(design_section(result.study, result.session, "A session", text, True))
+    return sections
+
+
+def _figures(value: float | list[float]) -> str:
+    if isinstance(value, list):
+        return ", ".join(f"{item:.2f}" for item in value)
+    return str(value) if isinstance(value, int) else f"{value:.4g}"

@@ -1,0 +1,135 @@
+"""Summaries of what simulated groups of people would show."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tellapart.report.sections import (
+    Section,
+    Summary,
+    calibration_sections,
+    chance,
+    count,
+    describe,
+    design_section,
+    priors_section,
+    uncertain,
+)
+
+if TYPE_CHECKING:
+    from tellapart.adaptive.dry_run import DryRun
+    from tellapart.planning.mixed import MixedPower
+    from tellapart.planning.power import DesignPower, Power
+    from tellapart.planning.replicates import Needed
+
+
+def power(result: Power) -> Summary:
+    study, needed = result.study, result.needed.participants
+    people = "no number of participants" if needed is None else f"a group of {needed:,}"
+    answer = (
+        f"With {describe(study, result.design)}, {people} has a chance of {result.target:g} of a "
+        f"Bayes factor of {result.threshold:g} for the true model, whichever that is."
+    )
+    header = ["true model", "participants", "power", "misleading", "mean log Bayes factor"]
+    rows = [
+        [
+            *(row.model, str(row.participants)),
+            *(chance(row.power, row.power_se), chance(row.misleading, row.misleading_se)),
+            uncertain(row.mean_log_bayes_factor, row.mean_log_bayes_factor_se),
+        ]
+        for row in sorted(result.rows, key=lambda row: study.names.index(row.model))
+    ]
+    text = (
+        "Power is the chance that the group's Bayes factor for the true model passes the "
+        "threshold, and misleading the chance that it is as strong against it."
+    )
+    designs: dict[str, DesignPower] = {"this design": result, **result.baselines}
+    sections = [
+        Section("Power", header, rows, text, "power"),
+        _participants(f"Participants for a power of {result.target:g}", "design", designs),
+    ]
+    if result.sizes:
+        sizes = {str(size): each for size, each in result.sizes.items()}
+        title = "Participants for shorter and longer sessions"
+        sections.append(_participants(title, result.scale, sizes, "power_by_size"))
+    if mixed := result.mixed:
+        answer += f" Naming {mixed.commonest} as the commonest in the mixed population takes: "
+        answer += f"{_needed(mixed.needed)}."
+        sections.append(_mixed(mixed))
+    sections += calibration_sections(result.calibrations)
+    sections += [design_section(study, result.design, detail=True), priors_section(study)]
+    footer = ["± is a standard error, and a range allows two of them either way."]
+    return Summary("Power", answer, result.notes, sections, footer)
+
+
+def _needed(needed: Needed) -> str:
+    if needed.participants is None:
+        return "none will do"
+    spread = "" if needed.low == needed.high else f" ({needed.low} to {needed.high or 'any'})"
+    return f"{needed.participants}{spread}"
+
+
+def _participants(title: str, key: str, designs: dict[str, DesignPower], plot: str = "") -> Section:
+    models = next(iter(designs.values())).needed_by_model
+    rows = [
+        [name, *map(_needed, [each.needed, *each.needed_by_model.values()])]
+        for name, each in designs.items()
+    ]
+    return Section(title, [key, "any model", *(f"if {name}" for name in models)], rows, plot=plot)
+
+
+def _mixed(mixed: MixedPower) -> Section:
+    columns = {
+        "power": "power",
+        "misleading": "misleading",
+        "named": "ranked first",
+        "fixed_power": "power, as if alike",
+        "fixed_misleading": "misleading, as if alike",
+    }
+    rows = [
+        [str(row.participants), *(chance(vars(row)[k], vars(row)[f"{k}_se"]) for k in columns)]
+        for row in mixed.rows
+    ]
+    shares = ", ".join(f"{name} {share:g}" for name, share in mixed.frequencies.items())
+    text = (
+        f"The chance that protected exceedance is decisive for {mixed.commonest}, or for another. "
+        "The last two columns take everyone to follow one model."
+    )
+    return Section(f"A mixed population: {shares}", ["participants", *columns.values()], rows, text)
+
+
+def dry_run(result: DryRun) -> Summary:
+    study, courses = result.study, result.strategies
+    parameters = [*courses["adaptive"].rmse]
+    ends = {
+        f"error of {key}": [
+            uncertain(c.rmse[key][-1], c.rmse_se[key][-1]) for c in courses.values()
+        ]
+        for key in parameters
+    }
+    if (study.probabilities > 0).sum() > 1:
+        final = [chance(c.probability[-1], c.probability_se[-1]) for c in courses.values()]
+        steps = [
+            f"{c.median_steps:g}" if c.median_steps is not None else "more"
+            for c in courses.values()
+        ]
+        ends = {"probability of the true model": final, "median steps to 0.95": steps} | ends
+    measure, (adaptive, fixed, random) = next(iter(ends.items()))
+    answer = (
+        f"After {count(result.trials[-1], 'trial')}, the {measure} is {adaptive} with adaptive "
+        f"designs, {fixed} with the fixed design and {random} with random ones."
+    )
+    rows = [[name, *values] for name, values in ends.items()]
+    text = "Means over people, with bands of two standard errors. Errors are root mean squares."
+    sections = [
+        Section("At the end", ["", *courses], rows, text, "dry_run"),
+        design_section(study, result.fixed, "The fixed design"),
+        priors_section(study),
+    ]
+    truth = "models drawn from the priors"
+    for name, values in (result.truth or {}).items():
+        truth = ", ".join([name, *(f"{key} = {value:g}" for key, value in values.items())])
+    footer = [
+        f"{result.people:,} simulated people follow {truth}. Adapting seeks {result.utility}."
+    ]
+    return Summary("What adapting gains", answer, [], sections, footer)
