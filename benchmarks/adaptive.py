@@ -47,7 +47,7 @@ def row(workload, size, tool, found, peer=None):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--peers", type=Path, help="without it, only tellapart is measured")
-parser.add_argument("--people", type=int, default=10)
+parser.add_argument("--people", type=int, default=6)
 parser.add_argument("--sizes", type=int, nargs="+", default=[1, 10])
 options = parser.parse_args()
 
@@ -57,7 +57,7 @@ for size in options.sizes:
     for workload, (name, tool) in PEERS.items():
         people, peer = options.people if size == 1 else 1, None
         if options.peers:
-            peer = run(tool, workload, size, people, STEPS[workload] if size == 1 else 3)
+            peer = run(tool, workload, size, people, STEPS[workload] if size == 1 else 2)
             row(workload, size, name, peer)
         arguments = workload, size, people, STEPS[workload]
         row(workload, size, "tellapart", run("tellapart", *arguments), peer)

@@ -1,4 +1,6 @@
 import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
 import numpy as np
@@ -114,6 +116,32 @@ def test_stopping_and_no_repeats():
         run(Session(RETENTION, max_trials=20, stop_probability=0.9999), 2).stopped_by
         == "max_trials"
     )
+
+
+@pytest.fixture
+def threads():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as pool:
+        yield pool
+    sys.setswitchinterval(usual)
+
+
+def test_threads_that_share_a_study_and_a_store_do_not_disturb_each_other(threads, tmp_path):
+    def history(study, store, person):
+        return run(Session(study, store, person, seed=1), 6, b=0.1 + person / 10).history
+
+    fresh, alone = (ta.make_study(task=TRIALS | {"trials": 10}, models=CURVES) for _ in range(2))
+    together = threads.map(lambda person: history(fresh, tmp_path / "lab", person), range(4))
+    assert list(together) == [history(alone, None, person) for person in range(4)]
+
+
+def test_threads_that_share_a_session_count_each_step_once(threads, tmp_path):
+    session = Session(RETENTION, tmp_path / "lab", "p01")
+    counted = threads.map(lambda n: session.tell({"lag": n // 3}, 4, id=n // 3), range(30))
+    assert sum(counted) == 10
+    assert sorted(step["design"]["lag"][0] for step in session.history) == list(range(10))
+    assert Session(RETENTION, tmp_path / "lab", "p01").to_dict() == session.to_dict()
 
 
 def test_simulators_are_refused():

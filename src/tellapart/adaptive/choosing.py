@@ -10,6 +10,7 @@ import numpy as np
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.posterior import Posterior, systematic
 from tellapart.core.arrays import Array, Parameters
+from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Evidence, Likelihood
@@ -17,11 +18,11 @@ from tellapart.inference.linear import LinearLikelihood
 from tellapart.inference.nodes import Nodes
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
-from tellapart.scoring.scorer import Scorer
+from tellapart.scoring.scorer import Scorer, simulated_table
 from tellapart.tasks.bandit.enumeration import Enumeration, enumerate_outcomes
 from tellapart.tasks.bandit.rules import Tallies
 from tellapart.tasks.bandit.task import Bandit
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.outcomes import Analysis, Outcomes, log_sum
 from tellapart.tasks.task import Task
 from tellapart.tasks.trials.enumeration import log_choices
 from tellapart.tasks.trials.responses import Binomial
@@ -179,7 +180,7 @@ class Simulating(Chooser):
         rows = np.where(np.arange(len(rows)) == point, option, rows)
         if not self.candidates.allows(rows):
             return -math.inf
-        return scorer.sample(self.candidates.table.take(rows), 0, _ROWS, stream).mean()
+        return simulated_value(scorer, self.candidates.table.take(rows), _ROWS, stream)
 
     def _climb(self, value: Callable[[int], float], start: int, options: Array) -> int:
         """Try options spread over the space, and then the neighbours of the best so far."""
@@ -195,6 +196,16 @@ class Simulating(Chooser):
             known[options[pick]] = value(options[pick])
             distance = np.minimum(distance, ((places - places[pick]) ** 2).sum(axis=1))
         return max(known, key=known.__getitem__)
+
+
+def simulated_value(scorer: Scorer, design: Design, count: int, stream: Stream) -> float:
+    """Every model's outcomes are pooled and reweighted (Veach and Guibas's balance heuristic).
+
+    Once one model leads, a design's worth lies in outcomes that only its rivals often give.
+    """
+    table = simulated_table(scorer.analysis, design, 0, count, stream)
+    table.log_multiplicity = -log_sum(table.log_evidence) - math.log(count)
+    return float(scorer.terms(table).sum())
 
 
 def make_chooser(task: Task, models: Sequence[Model]) -> Chooser:

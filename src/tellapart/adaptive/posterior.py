@@ -9,7 +9,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import even_points
-from tellapart.inference.importance import posterior_cloud
+from tellapart.inference.importance import Proposals, posterior_cloud
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
 from tellapart.inference.nodes import Layout, Nodes, log_normal_density, normalised
@@ -22,6 +22,7 @@ _FEWEST = 40
 _MOST_LISTED = 250_000
 _ROUNDS = 4
 _BLOCKS = 8
+_PATCHES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,26 +146,40 @@ class Posterior:
         for _ in range(_ROUNDS):
             if moved.log_evidence == -math.inf:
                 break
-            z, theta, log_prior = _lattice(prior, sizes[0], *moved._shape())
+            z, theta, log_prior = _lattice(prior, sizes[0], *_shape(moved.nodes.z, moved.weight))
             fit = log_likelihood(likelihood, theta)
             moved = _placed(prior, sizes, "lattice", z, theta, log_prior, fit)
             if moved.worth[0] > 4 * _FEWEST and moved.log_evidence > -math.inf:
                 return moved
         if moved.worth[0] > _FEWEST / 4 and moved.log_evidence > -math.inf:
             return moved
+        for _ in range(_ROUNDS if moved.log_evidence > -math.inf else 0):
+            moved = moved._patched(likelihood)
+            if moved.worth[0] > _FEWEST and moved.log_evidence > -math.inf:
+                return moved
         return self._scattered(likelihood)
 
-    def _shape(self) -> tuple[Array, Array]:
-        """The centre, and the root of the scatter. Weights are flattened until enough count."""
+    def _patched(self, likelihood: Likelihood) -> "Posterior":
+        """For modes far apart, or a bent ridge: a patch of nodes about each of a few heavy ones."""
         z, weight = self.nodes.z, self.weight
-        while weight @ weight > 1 / _FEWEST:
-            weight = np.sqrt(weight) / np.sqrt(weight).sum()
-        centre = weight @ z
-        scatter = (weight * (z - centre).T) @ (z - centre)
-        return centre, np.linalg.cholesky(scatter + 1e-12 * np.eye(len(centre)))
+        centre, root = _shape(z, weight)
+        standard = (z - centre) @ np.linalg.inv(root).T
+        seeds = systematic(_flattened(weight, _PATCHES), _PATCHES - 1, 0.5)
+        shapes = [(centre, root)]
+        for seed in seeds:
+            near = ((standard - standard[seed]) ** 2).sum(axis=1).argsort()[: len(z) // _PATCHES]
+            shapes.append(_shape(z[near], weight[near], 5 * len(centre)))
+        patches = Proposals(*map(np.array, zip(*shapes, strict=True)))
+        count = self.sizes[0] // _PATCHES
+        z = patches.draw(count, np.random.default_rng(0))[0].reshape(-1, len(centre))
+        near, theta, log_prior = _weighed(
+            self.prior, z, centre, -patches.log_sum(z) - np.log(count)
+        )
+        fit = log_likelihood(likelihood, theta)
+        return _placed(self.prior, self.sizes, "scattered", near, theta, log_prior, fit)
 
     def _scattered(self, likelihood: Likelihood) -> "Posterior":
-        """The slow way, for a ridge or modes that no lattice covers."""
+        """The slow way, which starts again from the prior."""
         cloud = posterior_cloud(likelihood, self.prior, tolerance=0.1)
         picks = systematic(np.exp(normalised(cloud.log_weight)), self.sizes[0], 0.5)
         theta = {name: values[picks] for name, values in cloud.theta.items()}
@@ -184,6 +199,22 @@ def log_likelihood(likelihood: Likelihood, theta: Parameters) -> Array:
 def systematic(weight: Array, count: int, shift: float) -> Array:
     cumulative = np.cumsum(weight)
     return np.searchsorted(cumulative, (np.arange(count) + shift) / count * cumulative[-1])
+
+
+def _flattened(weight: Array, fewest: int) -> Array:
+    """Roots of the weights, until enough of them count."""
+    weight = weight / weight.sum()
+    while weight @ weight > 1 / fewest:
+        weight = np.sqrt(weight) / np.sqrt(weight).sum()
+    return weight
+
+
+def _shape(z: Array, weight: Array, fewest: int = _FEWEST) -> tuple[Array, Array]:
+    """The centre, and the root of the scatter."""
+    weight = _flattened(weight, fewest)
+    centre = weight @ z
+    scatter = (weight * (z - centre).T) @ (z - centre)
+    return centre, np.linalg.cholesky(scatter + 1e-12 * np.eye(len(centre)))
 
 
 def _placed(
@@ -214,12 +245,18 @@ def _lattice(
 ) -> tuple[Array, Parameters, Array]:
     """Nodes about a centre, and their shares of the prior."""
     standard, log_volume = _heavy_tailed(count, len(centre))
-    z = centre + standard @ root.T
+    return _weighed(
+        prior, centre + standard @ root.T, centre, log_volume + np.log(np.diag(root)).sum()
+    )
+
+
+def _weighed(
+    prior: Prior, z: Array, centre: Array, log_volume: Array
+) -> tuple[Array, Parameters, Array]:
     # Models are spared values so far out that they could overflow.
     near = z.clip(np.minimum(centre, 0) - 8, np.maximum(centre, 0) + 8)
     theta, tilt = prior.from_normal(near)
-    log_weight = log_volume + np.log(np.diag(root)).sum() + log_normal_density(z) + tilt
-    return near, theta, np.maximum(log_weight, LOG_ZERO)
+    return near, theta, np.maximum(log_volume + log_normal_density(z) + tilt, LOG_ZERO)
 
 
 @cache

@@ -47,7 +47,7 @@ class Roster:
         self._most_trials = max(max_trials, _size(study, self._open().ask()))
         self._store, self._max_sessions = Store(store, study), max_sessions
         if earlier := self._store.start_serving():
-            self._open(self._store.path, earlier)  # Changed options are refused here.
+            self._open(store=self._store.path, participant=earlier)  # Refuses changed options.
         self._secret = secrets.token_bytes(32)
         self._idle: dict[str, Session] = {}
         self._lock = threading.Lock()
@@ -97,7 +97,7 @@ class Roster:
         if session is None:
             if (participant := self._store.holder(_digest(id))) is None:
                 raise Refusal(401, "no session has that id")
-            session = self._open(self._store.path, participant)
+            session = self._open(store=self._store.path, participant=participant)
         try:
             yield session
         finally:

@@ -11,14 +11,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tellapart.adaptive.state import State
-from tellapart.adaptive.steps import Step, read_step
+from tellapart.adaptive.steps import Step, read_stage, read_step
 from tellapart.adaptive.stopping import Stopping
 from tellapart.adaptive.store import Store
+from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.planning.results import plain
 from tellapart.scoring.utilities import Utility, choose_utility
 from tellapart.study import Study
+from tellapart.tasks.trials.task import Trials
 
 MOST_STEPS = 100_000
 _STEPWISE = (
@@ -66,7 +68,7 @@ class Session:
         self._state = state if repeats else state.without_repeats()
         self._lock = threading.RLock()
         self._told: dict[str, Step] = {}
-        self._asked: tuple[State, dict[str, Any]] | None = None
+        self._asked: tuple[State, Design] | None = None
         self._store: Store | None = None
         if store is not None:
             if self.participant is None:
@@ -86,10 +88,8 @@ class Session:
                 raise TellapartError(f"the session is done ({reason}); check `done` before `ask`")
             if self._asked is None or self._asked[0] is not state:
                 design = state.best_design(self._utility, (self.seed, len(state.steps)))
-                if state.task.kind == "trials":
-                    del design["trials"]
                 self._asked = state, design
-            return {k: v.tolist() if len(v) > 1 else v.item() for k, v in self._asked[1].items()}
+            return self._as_asked(self._asked[1])
 
     def tell(self, design: Mapping[str, Any], response: Any, id: str | int | None = None) -> bool:
         """Record what was really shown and answered; None is a missed trial.
@@ -97,10 +97,7 @@ class Session:
         A tell that repeats an earlier one's `id` counts once, and returns False. One that is
         refused leaves the session as it was.
         """
-        step, key = (
-            read_step(self.study, design, response),
-            None if id is None else label("id", id),
-        )
+        step, key = self._read(design, response), None if id is None else label("id", id)
         with self._lock:
             if self._is_repeat(key, step):
                 return False
@@ -181,6 +178,18 @@ class Session:
         results = "model_probabilities", "parameters", "misfit"
         with self._lock:
             return plain({name: getattr(self, name) for name in (*names, *results)})
+
+    def _as_asked(self, design: Design) -> dict[str, Any]:
+        names = getattr(self.study.task, "variables", design)
+        return {k: design[k].tolist() if design.size > 1 else design[k].item() for k in names}
+
+    def _read(self, design: Any, response: Any) -> Step:
+        """Checking again the point that was asked would take a sixth of a trial's time."""
+        task, asked = self.study.task, self._asked
+        simple = isinstance(design, dict) and all(type(v) is float for v in design.values())
+        if asked and simple and isinstance(task, Trials) and design == self._as_asked(asked[1]):
+            return read_stage(task, asked[1], response)
+        return read_step(self.study, design, response)
 
     def _by_model(self, values: Any) -> dict[str, float]:
         return {m.name: float(value) for m, value in zip(self._state.models, values, strict=True)}

@@ -49,7 +49,7 @@ def read_step(study: Study, design: Any, response: Any) -> Step:
         raise TellapartError(f"the design must be a dict like ask()'s, not {design!r:.80}")
     table, task = read_design(study, design), study.task
     if isinstance(task, Trials):
-        return _stage(task, table, response)
+        return read_stage(task, table, response)
     assert isinstance(task, Bandit)
     if table.size > 1 and any(
         np.ndim(v) > (k in ("rates", "environment")) for k, v in design.items()
@@ -84,7 +84,7 @@ def _columns(rows: Sequence[Row]) -> dict[str, Array]:
     return {name: np.array([row[name] for row in rows], float) for name in rows[0]}
 
 
-def _stage(task: Trials, design: Design, given: Any) -> Step:
+def read_stage(task: Trials, design: Design, given: Any) -> Step:
     points, normal = design.rows(), isinstance(task.response, Normal)
     if len(points) == 1 and len(_listed(given)) != 1:
         given = [given]

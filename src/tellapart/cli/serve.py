@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from tellapart.core.errors import TellapartError
+from tellapart.cli import options as o
 
 
 def command(
-    study: Annotated[Path, Argument(help="The study file.")],
-    store: Annotated[Path, Option(help="The SQLite file that keeps every session.")],
+    study: o.Study,
+    store: Annotated[
+        Path, Option(metavar="FILE", help="The SQLite file that keeps every session.")
+    ],
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(help="The port to listen on.")] = 8000,
     origin: Annotated[
@@ -28,8 +30,7 @@ def command(
         float | None, Option(help="Stop when a model is this probable.")
     ] = None,
     stop_sd: Annotated[
-        list[str] | None,
-        Option(help="Stop when a posterior is this narrow, such as threshold=0.5. Repeatable."),
+        str | None, Option(metavar="A=X,B=Y", help="Stop when posterior sds are this small.")
     ] = None,
     repeats: Annotated[bool, Option(help="Whether a design may be asked again.")] = True,
     utility: Annotated[str | None, Option(help="What each design should maximise.")] = None,
@@ -51,16 +52,8 @@ def command(
         max_trials=max_trials,
         min_trials=min_trials,
         stop_probability=stop_probability,
-        stop_sd=dict(map(_goal, stop_sd)) if stop_sd else None,
+        stop_sd=None if stop_sd is None else o.named_numbers("--stop-sd", stop_sd, "threshold=0.5"),
         repeats=repeats,
         utility=utility,
         seed=seed,
     )
-
-
-def _goal(text: str) -> tuple[str, float]:
-    name, _, sd = text.partition("=")
-    try:
-        return name.strip(), float(sd)
-    except ValueError:
-        raise TellapartError(f"--stop-sd is like threshold=0.5, not {text!r}") from None

@@ -1,0 +1,58 @@
+"""A contrast threshold: is the grating on the left or on the right?
+
+Run: python contrast.py PARTICIPANT [TRIALS]. Escape stops, and the same command resumes.
+"""
+
+import random
+import sys
+from importlib.resources import files
+
+from psychopy import core, event, visual
+
+import tellapart as ta
+
+SIDES = {"left": -0.25, "right": 0.25}
+
+
+def show(window, grating, cross, decibels):
+    """One trial: True if correct, None if missed, or "escape"."""
+    side = random.choice(list(SIDES))
+    grating.pos, grating.contrast = (SIDES[side], 0), 10 ** (decibels / 20)
+    for stimuli, seconds in (([cross], 0.5), ([cross, grating], 0.2), ([], 0)):
+        for stimulus in stimuli:
+            stimulus.draw()
+        window.flip()
+        core.wait(seconds)
+    keys = event.waitKeys(maxWait=3, keyList=[*SIDES, "escape"])
+    if not keys:
+        return None
+    return "escape" if keys[0] == "escape" else keys[0] == side
+
+
+def main(participant, trials=40):
+    study = ta.load_study(files("tellapart") / "examples" / "psychometric.toml")
+    # The set-up is the slow part, so it comes before the window opens.
+    session = ta.Session(study, "contrast.sqlite", participant, max_trials=int(trials))
+    window = visual.Window((900, 600), units="height")
+    grating = visual.GratingStim(window, mask="gauss", size=0.3, sf=20)
+    cross = visual.TextStim(window, "+", height=0.05)
+    visual.TextStim(window, "Press ← or → for the side with stripes.", height=0.04).draw()
+    window.flip()
+    event.waitKeys()
+    while not session.done:
+        design = session.ask()
+        correct = show(window, grating, cross, design["stimulus"])
+        if correct == "escape":
+            break
+        session.tell(design, correct)
+    window.close()
+    if session.steps:
+        ta.export_sessions(study, "contrast.sqlite", "contrast.csv")
+    report = "Threshold {mean:.1f} dB (95% interval {low:.1f} to {high:.1f})"
+    print(
+        report.format(**session.parameters["weibull"]["threshold"]), f"in {session.trials} trials"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

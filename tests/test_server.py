@@ -1,0 +1,205 @@
+import json
+import random
+import runpy
+import socket
+from pathlib import Path
+
+import pytest
+
+import tellapart as ta
+from tellapart.adaptive import roster
+
+pytest.importorskip("fastapi")
+from fastapi.testclient import TestClient
+
+from tellapart.adaptive.web import MOST_BYTES, make_app
+
+LAB = "https://lab.example.org"
+CURVES = {"power": {}, "exponential": {}}
+STUDY = ta.make_study(task={"kind": "trials", "response": "binomial"}, models=CURVES)
+TELL = {"step": 1, "design": {"lag": 3}, "response": 1}
+
+
+@pytest.fixture
+def serve(tmp_path):
+    def serve(study=STUDY, max_sessions=100, max_trials=50, **options):
+        people = roster.Roster(study, tmp_path / "lab.sqlite", max_sessions, max_trials, **options)
+        app = make_app(people, [LAB], ["api.example.org"])
+        return TestClient(app, "http://127.0.0.1:8000", headers={"Origin": LAB})
+
+    return serve
+
+
+def bearer(client):
+    return {"Authorization": f"Bearer {client.post('/ids').json()['id']}"}
+
+
+def join(client, name="p01"):
+    client.headers.update(bearer(client))
+    return client.put("/session", json={"participant": name})
+
+
+def refused(reply, status, cause):
+    assert (reply.status_code, reply.headers["Access-Control-Allow-Origin"]) == (status, LAB)
+    assert cause in reply.json()["error"]
+
+
+def test_retries_count_once_even_across_a_restart(serve):
+    client = serve(max_sessions=1, max_trials=1)
+    assert join(client).json() == client.put("/session", json={"participant": "p01"}).json()
+    told = client.post("/session/steps", json=TELL).json()
+    assert (told["steps"], told["stopped_by"], told["design"]) == (1, "max_trials", None)
+    restarted = serve(max_sessions=1, max_trials=1)
+    restarted.headers.update(client.headers)
+    assert restarted.put("/session", json={"participant": "p01"}).json() == told
+    assert restarted.post("/session/steps", json=TELL).json() == told
+    refused(restarted.post("/session/steps", json=TELL | {"response": 0}), 400, "other data")
+    refused(restarted.post("/session/steps", json=TELL | {"step": 2}), 409, "done")
+    refused(join(restarted, "p02"), 409, "full")
+    with pytest.raises(ta.TellapartError, match="max_trials was 1"):
+        serve(max_trials=2)
+
+
+def test_only_its_id_opens_a_session(serve, tmp_path):
+    ta.Session(STUDY, tmp_path / "lab.sqlite", "in the lab")
+    client = serve()
+    refused(client.get("/session"), 401, "Authorization")
+    join(client)
+    assert client.get("/session/results").json()["participant"] == "p01"
+    assert (
+        client.headers["Authorization"][7:].encode() not in (tmp_path / "lab.sqlite").read_bytes()
+    )
+    refused(client.put("/session", json={"participant": "p02"}), 409, "another name")
+    for name in ("p01", "P01", "in the lab"):
+        refused(join(client, name), 409, "taken")
+        refused(client.get("/session/results"), 401, "no session")
+    for made_up in ("p01", "0" * 64):
+        client.headers["Authorization"] = f"Bearer {made_up}"
+        refused(client.put("/session", json={}), 401, "did not issue")
+        refused(client.post("/session/steps", json=TELL), 401, "no session")
+    for path in ("/", "/sessions", "/docs", "/openapi.json"):
+        refused(client.get(path), 404, "no GET")
+    assert join(client, None).json()["participant"] != join(client, None).json()["participant"]
+
+
+def test_only_stated_origins_and_hosts_may_call(serve):
+    client = serve()
+    join(client)
+    for origin in ("https://other.example.org", "null", f"{LAB}.example.com"):
+        headers = {"Origin": origin, "Content-Type": "text/plain"}
+        reply = client.post("/session/steps", content=json.dumps(TELL), headers=headers)
+        assert reply.status_code == 403
+        assert "Access-Control-Allow-Origin" not in reply.headers
+    refused(client.post("/ids", headers={"Host": "other.example.org:8000"}), 403, "--hostname")
+    for host in ("localhost:8000", "[::1]:8000", "API.example.org"):
+        assert client.get("/session", headers={"Host": host}).json()["steps"] == 0
+
+
+def test_limits(serve):
+    client = serve()
+    join(client)
+    refused(client.post("/session/steps", content=iter([b" " * MOST_BYTES, b" "])), 413, "bytes")
+    many = TELL | {"design": {"lag": 1, "trials": 10**6}, "response": None}
+    refused(client.post("/session/steps", json=many), 400, "at most 50 trials")
+    refused(client.post("/session/steps", json=TELL | {"step": 3}), 409, "next step is 1")
+    refused(client.post("/session/steps", json=TELL | {"design": "lags.csv"}), 400, "design")
+    refused(client.put("/session", json={"models": {"mine": "a.py:f"}}), 400, "models")
+
+
+def test_an_idle_session_leaves_memory_and_resumes(serve, monkeypatch, tmp_path):
+    monkeypatch.setattr(roster, "MOST_IDLE", 1)
+    client = serve()
+    join(client)
+    first, told = dict(client.headers), client.post("/session/steps", json=TELL).json()
+    join(client, "p02")
+    # Only the session that is still in memory can answer without the store.
+    moved = (tmp_path / "lab.sqlite").rename(tmp_path / "moved")
+    assert client.get("/session").status_code == 200
+    refused(reply := client.get("/session", headers=first), 503, "unable to open")
+    assert str(tmp_path) not in reply.text
+    moved.rename(tmp_path / "lab.sqlite")
+    assert client.get("/session", headers=first).json() == told
+
+
+def test_an_unforeseen_failure_is_json_too(serve, monkeypatch):
+    client = serve()
+    join(client)
+    monkeypatch.setattr(ta.Session, "to_dict", lambda _: 1 / 0)
+    refused(client.get("/session/results"), 500, "ZeroDivisionError")
+
+
+ODD = [None, True, 0, 1, 2, -1, 0.5, 1e-320, 1e99, 1e308, 10**400, float("nan"), float("inf")]
+ODD += ["", "1", "\0", "\ud800", "é" * 300, [], {}, [[]], [1, 2], [[0.5, 1]], [None], {"": 1}]
+KEYS = ["trials", "arms", "problems", "rates", "rate_3", "alpha", "environment", "lag", "é", ""]
+
+
+def mutated(value, rng):
+    if not isinstance(value, dict | list) or rng.random() < 0.1:
+        return rng.choice(ODD)
+    changed = value.copy()
+    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if (luck := rng.random()) < 0.1:
+        del changed[key]
+    elif luck < 0.25 and isinstance(value, dict):
+        changed[rng.choice(KEYS)] = rng.choice(ODD)
+    else:
+        changed[key] = mutated(value[key], rng)
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("task", "models", "response"),
+    [
+        ({"kind": "trials", "response": "binomial"}, CURVES, 1),
+        ({"kind": "trials", "response": "poisson"}, {"power": {}}, 1),
+        ({"kind": "trials", "response": "normal", "sd": 0.1, "trials": 2}, {"power": {}}, [0.5, 1]),
+        ({"kind": "bandit", "trials": 2}, {"wsls": {}}, {"choices": [1, 2], "rewards": [0, 1]}),
+    ],
+)
+def test_no_body_breaks_the_server(serve, task, models, response):
+    rng, statuses = random.Random(0), set()
+    with serve(ta.make_study(task=task, models=models), max_trials=10_000) as client:
+        state = join(client).json()
+        for _ in range(60):
+            told = {"step": state["steps"] + 1, "design": state["design"], "response": response}
+            body = json.dumps(mutated(told, rng)).encode()
+            if rng.random() < 0.1:
+                body = rng.choice([body[: rng.randrange(len(body))], b"[" * 9999, rng.randbytes(9)])
+            reply = client.post("/session/steps", content=body)
+            assert reply.status_code < 500, body
+            statuses.add(reply.status_code)
+            state = reply.json() if reply.is_success else state
+        assert {200, 400} <= statuses
+        assert client.get("/session").json() == state
+        for name in ODD:
+            body = json.dumps({"participant": name})
+            assert client.put("/session", content=body, headers=bearer(client)).status_code < 500
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"origins": ["*"]}, "wildcard"),
+        ({"origins": [f"{LAB}/"]}, "closing slash"),
+        ({"origins": LAB}, "a list"),
+        ({"hostnames": [LAB]}, "hostname"),
+        ({"max_trials": None}, "max_trials"),
+        ({"stop_sd": {"c": 1}}, "stop_sd"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_made(options, message, tmp_path):
+    with pytest.raises(ta.TellapartError, match=message):
+        ta.serve(STUDY, tmp_path / "lab.sqlite", port=0, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_port_in_use_is_refused(tmp_path):
+    ours = socket.create_server(("127.0.0.1", 0))
+    with ours, pytest.raises(ta.TellapartError, match="cannot listen"):
+        ta.serve(STUDY, tmp_path / "lab.sqlite", port=ours.getsockname()[1])
+
+
+def test_participants_at_once_meet_the_designs_that_they_would_alone(tmp_path):
+    experiment = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "server.py"))
+    differing, waits = experiment["experiment"](tmp_path / "lab.sqlite", 12, 8, 0)
+    assert (differing, len(waits)) == (0, 96)
