@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tellapart.core.version import __version__
 
 if TYPE_CHECKING:
+    from tellapart import plots as plots
     from tellapart.adaptive.dry_run import dry_run as dry_run
     from tellapart.adaptive.export import export_sessions as export_sessions
     from tellapart.adaptive.serve import serve as serve
@@ -71,10 +72,12 @@ _HOMES = {
     "write_study": "writing.study",
 }
 
-__all__ = ["__version__", *_HOMES]
+__all__ = ["__version__", "plots", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("tellapart.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'tellapart' has no attribute {name!r}")
     return getattr(import_module(f"tellapart.{_HOMES[name]}"), name)

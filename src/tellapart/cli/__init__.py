@@ -58,6 +58,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(arguments, prog_name="tellapart")
-    except TellapartError as error:
+    except (TellapartError, OSError) as error:
         complain(f"Error: {error}")
         sys.exit(2)

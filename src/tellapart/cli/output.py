@@ -47,8 +47,11 @@ def working() -> Iterator[None]:
     kept = os.dup(1)
     os.dup2(2, 1)
     try:
-        with redirect_stdout(sys.stderr), ta.progress():
+        with ta.progress(), redirect_stdout(sys.stderr):
             yield
+    except KeyboardInterrupt:  # Typer makes it exit with 130.
+        complain("Stopped.")
+        raise
     finally:
         sys.stdout.flush()
         os.dup2(kept, 1)
@@ -95,7 +98,7 @@ def show(result: Any, as_json: bool) -> None:
                 say()
                 say(section.title, bold=True)
                 for number, line in enumerate(section.lines()):
-                    say(f"  {line}", **({} if number else {"dim": True}))
+                    say(f"  {line}", dim=number == 0)
         say()
         for line in summary.footer:
             paragraph(line, dim=True)

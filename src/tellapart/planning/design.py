@@ -85,9 +85,9 @@ class BestDesign(Evaluation):
 
     def to_dict(self) -> dict[str, Any]:
         extras = {"samples": self.samples, "session": self.session, "diagnostics": self.diagnostics}
-        extras["pilot"] = self.pilot and self.pilot.to_dict()
         own = {"baselines": [each.to_dict() for each in self.baselines], "search": self.search}
-        return super().to_dict() | own | plain({k: v for k, v in extras.items() if v})
+        pilot = {"pilot": self.pilot.to_dict()} if self.pilot else {}
+        return super().to_dict() | own | pilot | plain({k: v for k, v in extras.items() if v})
 
 
 def design(

@@ -93,7 +93,8 @@ def _meaning(result: Evaluation | Sensitivity) -> str:
     method = "by enumerating the outcomes" if result.method == "exact" else method
     most = utility.ceiling(result.study.probabilities) if utility.ceiling else None
     ceiling = f" (at most {most:.3g})" if most else ""
-    return f"{utility.name} is {utility.meaning}{ceiling}. Found {method}; ± is a standard error."
+    error = " ± is a standard error." if result.se else ""
+    return f"The utility is {utility.meaning}{ceiling}, found {method}.{error}"
 
 
 def _baselines(result: BestDesign) -> list[Section]:

@@ -24,11 +24,10 @@ if TYPE_CHECKING:
 
 
 def power(result: Power) -> Summary:
-    study, needed = result.study, result.needed.participants
-    people = "no number of participants" if needed is None else f"a group of {needed:,}"
+    study, people = result.study, _group(result.needed)
     answer = (
-        f"With {describe(study, result.design)}, {people} has a chance of {result.target:g} of a "
-        f"Bayes factor of {result.threshold:g} for the true model, whichever that is."
+        f"With {describe(study, result.design)}, {people} reaches a power of {result.target:g} for "
+        f"a Bayes factor of {result.threshold:g}, whichever model is true."
     )
     header = ["true model", "participants", "power", "misleading", "mean log Bayes factor"]
     rows = [
@@ -53,13 +52,18 @@ def power(result: Power) -> Summary:
         title = "Participants for shorter and longer sessions"
         sections.append(_participants(title, result.scale, sizes, "power_by_size"))
     if mixed := result.mixed:
-        answer += f" Naming {mixed.commonest} as the commonest in the mixed population takes: "
-        answer += f"{_needed(mixed.needed)}."
+        answer += f" In the mixed population, {_group(mixed.needed)} shows with that power that "
+        answer += f"{mixed.commonest} is the commonest."
         sections.append(_mixed(mixed))
     sections += calibration_sections(result.calibrations)
     sections += [design_section(study, result.design, detail=True), priors_section(study)]
-    footer = ["± is a standard error, and a range allows two of them either way."]
+    footer = ["± is a standard error, shown if it reaches 0.0005. A range allows two either way."]
     return Summary("Power", answer, result.notes, sections, footer)
+
+
+def _group(needed: Needed) -> str:
+    size = needed.participants
+    return "no number of participants" if size is None else f"a group of {size:,}"
 
 
 def _needed(needed: Needed) -> str:
@@ -109,10 +113,11 @@ def dry_run(result: DryRun) -> Summary:
     }
     if (study.probabilities > 0).sum() > 1:
         final = [chance(c.probability[-1], c.probability_se[-1]) for c in courses.values()]
-        steps = [
-            f"{c.median_steps:g}" if c.median_steps is not None else "more"
-            for c in courses.values()
-        ]
+        medians, never = (
+            [c.median_steps for c in courses.values()],
+            f"over {len(result.trials) - 1}",
+        )
+        steps = [never if median is None else f"{median:g}" for median in medians]
         ends = {"probability of the true model": final, "median steps to 0.95": steps} | ends
     measure, (adaptive, fixed, random) = next(iter(ends.items()))
     answer = (

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -22,7 +23,8 @@ def page(result: Any) -> str:
         finalize=lambda value: printable(str(value)),
         trim_blocks=True,
     )
-    names, images = [section.plot for section in summary.sections if section.plot], {}
+    names = [section.plot for section in summary.sections if section.plot]
+    images: dict[str, tuple[str, float]] = {}
     for name in names:
         announce("Drawing the report", len(images) / len(names))
         images[name] = _image(name, result)
@@ -32,6 +34,8 @@ def page(result: Any) -> str:
 def _image(name: str, result: Any) -> tuple[str, float]:
     """An SVG as Base64, and its width in inches. As an image it can run nothing."""
     figure, svg = getattr(plots, name)(result), io.BytesIO()
-    with house_style():
+    with house_style(), warnings.catch_warnings():
+        # The text stays text, so the browser's fonts draw what Matplotlib's lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return base64.b64encode(svg.getvalue()).decode(), figure.get_figwidth()

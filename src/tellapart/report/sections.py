@@ -1,5 +1,6 @@
 """The parts of a summary, which the terminal and the report both show."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -45,9 +46,9 @@ def number(value: float) -> str:
 
 
 def uncertain(value: float, se: float) -> str:
-    if abs(value) == float("inf"):
+    if math.isinf(value):
         return "infinite" if value > 0 else "minus infinite"
-    return str(Estimate(value, se, "simulation"))
+    return str(Estimate(value, math.inf if math.isnan(se) else se, "simulation"))
 
 
 def chance(value: float, se: float) -> str:

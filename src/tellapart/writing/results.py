@@ -72,7 +72,7 @@ def _tables(record: Mapping[str, Any]) -> dict[str, Rows | None]:
 
 def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
     """A column for each entry of a dict, such as posterior.wsls."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for key, value in row.items():
         is_dict = isinstance(value, Mapping)
         cells |= {f"{key}.{k}": v for k, v in value.items()} if is_dict else {key: value}

@@ -1,0 +1,156 @@
+"""Plots of a design's utility."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tellapart.core.errors import TellapartError
+from tellapart.plots.canvas import (
+    COLOURS,
+    GREY,
+    INK,
+    STAR,
+    WIDTH,
+    fit_scale,
+    house_style,
+    label,
+    legend,
+    panels,
+)
+from tellapart.report.of_designs import utility_label
+from tellapart.report.sections import chance
+
+if TYPE_CHECKING:
+    from tellapart.planning.design import BestDesign
+    from tellapart.planning.evaluate import Evaluation
+    from tellapart.planning.sensitivity import Sensitivity
+    from tellapart.search.surface import Slice
+
+
+@house_style()
+def surface(result: BestDesign) -> Figure:
+    """The utility around the best design: a map of two of its numbers, or a profile for each."""
+    slices, name = result.surface, utility_label(result.study, result.utility)
+    if len(slices[0].axes) == 2:
+        figure, (axes,) = panels(1, height=3.9, width=5.2)
+        _map(axes, slices[0], name)
+        return figure
+    figure, every = panels(len(slices), height=2.3 if len(slices) > 3 else 2.7, sharey=True)
+    for axes, each in zip(every, slices, strict=True):
+        (x,), (chosen,) = each.axes, each.chosen
+        axes.plot(x, each.values, color=COLOURS[0], marker=".", ms=3)
+        axes.axvline(chosen, color=INK, lw=1, ls=":")
+        axes.set_xlabel(label(each.labels[0]))
+        axes.set_title("" if each.whole else f"moving the point at {chosen:g}")
+        fit_scale(axes, "x", x)
+    figure.supylabel(name, size="medium")
+    return figure
+
+
+def _map(axes: Axes, found: Slice, name: str) -> None:
+    (x, across), (y, up) = (np.unique(values, return_index=True) for values in found.axes)
+    values = np.ma.masked_invalid(found.values[np.ix_(across, up)].T)
+    if min(values.shape) > 7 and not values.mask.any() and np.ptp(values) > 1e-9:
+        drawn = axes.contourf(x, y, values, levels=16, cmap="viridis")
+        bar = axes.figure.colorbar(drawn, ax=axes, label=name)
+    else:
+        cells = axes.pcolormesh(_edges(x), _edges(y), values, cmap="viridis", rasterized=True)
+        bar = axes.figure.colorbar(cells, ax=axes, label=name)
+    bar.outline.set_visible(False)
+    axes.plot(*found.chosen, **STAR)
+    axes.set(xlabel=label(found.labels[0]), ylabel=label(found.labels[1]))
+    axes.set_title("" if found.whole else "with the rest of the design as chosen")
+    fit_scale(axes, "x", x)
+    fit_scale(axes, "y", y)
+
+
+def _edges(centres: np.ndarray) -> np.ndarray:
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    return np.r_[centres[0], (centres[1:] + centres[:-1]) / 2, centres[-1]]
+
+
+@house_style()
+def samples(result: BestDesign) -> Figure:
+    """The good designs from mcmc or smc, with the chosen one."""
+    if not result.samples:
+        raise TellapartError(f"the search {result.search} draws no samples; use mcmc or smc")
+    names = [name for name in result.design if name != "trials"][:2]
+    drawn = [np.concatenate([each[name] for each in result.samples]) for name in names]
+    chosen = [result.design[name] for name in names]
+    if len(names) == 1:  # Each design is a column of its points, from lowest to highest.
+        places = np.concatenate([each[names[0]].argsort().argsort() + 1 for each in result.samples])
+        drawn.append(places + np.random.default_rng(0).uniform(-0.25, 0.25, len(places)))
+        chosen.append(chosen[0].argsort().argsort() + 1)
+    figure, (axes,) = panels(1, height=3.6, width=4.2 if len(names) == 2 else 6)
+    shown = slice(None, None, -(-len(drawn[0]) // 3000) | 1)
+    axes.plot(*(values[shown] for values in drawn), "o", ms=3, mew=0, alpha=0.3, color=COLOURS[0])
+    axes.plot(*chosen, **STAR)
+    axes.set(xlabel=label(names[0]), ylabel=label(names[1]) if names[1:] else "point, in order")
+    if not names[1:]:
+        axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    if names[0] == "rate_1" and result.study.task.kind == "bandit":
+        axes.set(xlim=(0, 1), ylim=(0, 1), aspect=1)
+    else:
+        fit_scale(axes, "x", drawn[0])
+    return figure
+
+
+@house_style()
+def gains(result: BestDesign) -> Figure:
+    """The gain over each conventional design, within two standard errors."""
+    baselines = [each for each in result.baselines if np.isfinite(each.gain.value)]
+    figure, (axes,) = panels(1, height=0.75 + 0.32 * len(baselines), width=6)
+    errors = [2 * each.gain.se if np.isfinite(each.gain.se) else 0 for each in baselines]
+    rows = range(len(baselines))
+    axes.barh(rows, [each.gain.value for each in baselines], 0.6, xerr=errors, color=COLOURS[5])
+    axes.axvline(0, color=INK, lw=0.8)
+    axes.set_yticks(rows, [each.name for each in baselines])
+    axes.invert_yaxis()
+    axes.set_xlabel(f"gain in {utility_label(result.study, result.utility)}, ± 2 se")
+    return figure
+
+
+@house_style()
+def recovery(result: Evaluation) -> Figure:
+    """How often each model wins on one participant's data from each."""
+    if (found := result.recovery) is None:
+        raise TellapartError("a recovery matrix needs two models of positive probability")
+    size, names = len(found.models), [*map(label, found.models)]
+    figure, (axes,) = panels(1, height=1.7 + 0.5 * size, width=min(WIDTH, 2 + 1.2 * size))
+    edges = np.arange(size + 1) - 0.5
+    axes.pcolormesh(edges, edges, found.chances, cmap="Blues", vmin=0, vmax=1, ec="white")
+    for (true, winner), value in np.ndenumerate(found.chances):
+        text = chance(value, float(found.se[true, winner])).replace(" ±", "\n±")
+        shade = "white" if value > 0.6 else INK
+        axes.text(winner, true, text, ha="center", va="center", color=shade, size=8.5)
+    slant = 25 if max(map(len, names)) > (14 if size < 6 else 10) else 0
+    axes.set_xticks(range(size), names, rotation=slant, ha="right" if slant else "center")
+    axes.set_yticks(range(size), names)
+    axes.set(xlabel="model that wins", ylabel="true model", ylim=(size - 0.5, -0.5))
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    return figure
+
+
+@house_style()
+def sensitivity(result: Sensitivity) -> Figure:
+    """The design beside the best one for each of the other priors."""
+    scenarios, handles = result.scenarios, {}
+    figure, (axes,) = panels(1, height=1.1 + 0.5 * len(scenarios), width=6)
+    rows = np.arange(len(scenarios))
+    for name, found, shift, shade in (
+        ("this design", [each.value for each in scenarios], -0.18, COLOURS[5]),
+        ("the best for those priors", [each.best for each in scenarios], 0.18, GREY),
+    ):
+        value, se = np.ma.masked_invalid([[each.value, each.se] for each in found]).filled(0).T
+        handles[name] = axes.barh(rows + shift, value, 0.34, xerr=2 * se, color=shade)
+    axes.set_yticks(rows, [label(each.name) for each in scenarios])
+    axes.invert_yaxis()
+    axes.set_xlabel(f"{utility_label(result.study, result.utility)}, ± 2 se")
+    legend(figure, handles)
+    return figure

@@ -1,0 +1,120 @@
+"""Plots of the models under their priors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.models.curve import Curve
+from tellapart.models.model import Model
+from tellapart.plots.canvas import INK, colour, fit_scale, house_style, label, panels
+from tellapart.study import Study
+from tellapart.tasks.trials.task import Trials
+
+_MEANS = {"binomial": "probability", "poisson": "mean count", "normal": "mean response"}
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+@house_style()
+def priors(result: Any) -> Figure:
+    """The density of each free parameter, for a study or any result."""
+    study: Study = getattr(result, "study", result)
+    free = [(m, model, name) for m, model in enumerate(study.models) for name in model.prior.free]
+    if not free:
+        raise TellapartError("every parameter is fixed, so there is no prior to draw")
+    figure, every = panels(len(free), height=1.5, width=2.4, most=4)
+    for axes, (m, model, name) in zip(every, free, strict=True):
+        _density(axes, model, name, colour(m))
+        axes.set(title=label(model.name), xlabel=label(name), yticks=[])
+        axes.spines["left"].set_visible(False)
+    return figure
+
+
+def _density(axes: Axes, model: Model, name: str, shade: str) -> None:
+    prior = model.prior
+    if model.jeffreys:
+        axes.set_xlim(prior.support(name))
+        axes.text(0.5, 0.5, "Jeffreys", ha="center", transform=axes.transAxes)
+        return
+    smooth = dict(zip(prior.axes, prior.continuous, strict=True)).get(name, False)
+    draws = prior.draw(20_000, np.random.default_rng(0))[name]
+    low, median, high = np.quantile(draws, [0.001, 0.5, 0.995])
+    if prior.support(name) == (0, 1):
+        low, high = 0, 1
+    logarithmic = smooth and 0 < 30 * low < high and median < 0.1 * high
+    x = (np.geomspace if logarithmic else np.linspace)(low, high, 401)
+    if logarithmic:
+        fit_scale(axes, "x", x)
+    if smooth and not (prior.constraint and name in prior.constraint.names):
+        x = (x[1:] + x[:-1]) / 2  # A density may be infinite on a bound.
+        density = np.exp(prior.axes[name].log_density(x)) * (x if logarithmic else 1)
+        axes.fill_between(x, density, color=shade, alpha=0.3, lw=0)
+        axes.plot(x, density, color=shade)
+        axes.set_ylim(0, 1.1 * density[4:-4].max() or 1)
+    else:
+        axes.hist(draws, [*x[::10]] if low < high else 1, color=shade, alpha=0.5)
+
+
+@house_style()
+def predictions(result: Any) -> Figure:
+    """Each model's mean response under its priors, with the design's points on it.
+
+    With several design variables the bands are at the design's own points, in order.
+    """
+    study, design, task = result.study, result.design, result.study.task
+    curves = [(m, model) for m, model in enumerate(study.models) if isinstance(model.form, Curve)]
+    if not (isinstance(task, Trials) and curves):
+        raise TellapartError("predictive bands need a model that gives a mean response")
+    # A model that is only fitted as a rival may have priors far wider than the truth's.
+    alike = bool(study.probabilities.all())
+    figure, every = panels(len(curves), height=2.3 if len(curves) > 3 else 2.7, sharey=alike)
+    moving = [name for name, v in task.ranges.items() if v.low < v.high] or [task.variables[0]]
+    for axes, (m, model) in zip(every, curves, strict=True):
+        if len(moving) == 1:
+            _along(axes, task, model, task.merged(design), moving[0], colour(m))
+        else:
+            _at_points(axes, task, model, design, colour(m))
+        axes.set_title(label(model.name) + ("" if model.probability else " (only fitted)"))
+    figure.supylabel(_MEANS[task.response.name], size="medium")
+    return figure
+
+
+def _quantiles(task: Trials, model: Model, points: dict[str, Array]) -> Array:
+    theta = model.prior.draw(2000, np.random.default_rng(0))
+    return np.quantile(task.predict(model, points, theta).mean, _QUANTILES, axis=1)
+
+
+def _marks(axes: Axes, x: Array, y: Array, trials: Array) -> None:
+    sizes = 8 + (34 if len(x) < 10 else 12) * trials / trials.max()
+    axes.scatter(x, y, sizes, color="white", ec=INK, zorder=5, clip_on=False)
+
+
+def _along(axes: Axes, task: Trials, model: Model, design: Design, name: str, shade: str) -> None:
+    variable, u = task.ranges[name], np.linspace(0, 1, 100)
+    x = np.unique(np.r_[variable.at(u), variable.nearest(variable.geometric(u))])
+    points = {key: x if key == name else np.full(len(x), v.low) for key, v in task.ranges.items()}
+    # A model need only be valid where the study allows points.
+    allowed = task.allows_each(points)
+    points = {key: np.r_[values[allowed], design[key]] for key, values in points.items()}
+    bands, order = _quantiles(task, model, points), points[name].argsort()
+    x = points[name][order]
+    for low, high in ((0, 4), (1, 3)):
+        axes.fill_between(x, bands[low, order], bands[high, order], color=shade, alpha=0.22, lw=0)
+    axes.plot(x, bands[2, order], color=shade)
+    _marks(axes, design[name], bands[2, -design.size :], design["trials"])
+    axes.set_xlabel(label(name))
+    axes.margins(x=0)
+    if np.median(design[name]) < 0.05 * x[-1]:
+        fit_scale(axes, "x", np.r_[x[0], variable.geometric(u)])
+
+
+def _at_points(axes: Axes, task: Trials, model: Model, design: Design, shade: str) -> None:
+    bands, rows = _quantiles(task, model, task.points_of(design)), np.arange(design.size) + 1
+    for low, high in ((0, 4), (1, 3)):
+        axes.bar(rows, bands[high] - bands[low], 0.5, bands[low], color=shade, alpha=0.3)
+    _marks(axes, rows, bands[2], design["trials"])
+    axes.set(xlabel="row of the design", xticks=rows[:: -(-design.size // 8)])

@@ -1,0 +1,152 @@
+"""Result folders, the page and the plots."""
+
+import base64
+import csv
+import io
+import json
+import os
+import re
+import signal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tellapart as ta
+from tellapart.report.page import page
+from tellapart.writing.atomic import replace_together
+
+HOSTILE = ["_$\\oops{$", "<script>漢</script>"]
+QUICK_POWER = {"design": "lag=1,3", "se": 0.02, "target": 0.1, "sizes": [3], "baselines": False}
+
+
+@pytest.fixture(scope="module")
+def study():
+    return ta.make_study(
+        task={"kind": "trials", "points": 2, "trials": 3},
+        design={"lag": [0, 1, 3, 10, 30]},
+        models={HOSTILE[0]: {"use": "power"}, HOSTILE[1]: {"use": "exponential"}},
+    )
+
+
+@pytest.fixture(scope="module")
+def best(study):
+    return ta.design(study, search="smc", effort=0.1, seed=1)
+
+
+@pytest.fixture(scope="module")
+def comparison(study):
+    people = ["=1+1", "$x^{$", "<b>"]
+    data = pd.DataFrame({"participant": people, "lag": [1, 3, 10], "correct": [2, 1, 0], "n": 3})
+    return ta.compare(study, data, seed=1)
+
+
+def drawn_text(html):
+    images = map(base64.b64decode, re.findall(r'base64,([^"]+)"', html))
+    return [{*map(str.strip, ElementTree.fromstring(svg).itertext())} for svg in images]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_page_of_a_design_is_whole_and_self_contained(best):
+    html = page(best)
+    titles = {"Design", "Conventional designs", "Predictions", "Model recovery", "Utility surface"}
+    assert titles | {"Good designs", "Priors", "Task"} <= {*re.findall("<h2>(.*)</h2>", html)}
+    assert all(text in html for text in (str(best), "Seed 1", ta.__version__))
+    assert {*re.findall(r'(?:src|href)="(\w*)', html)} == {"data"}
+    assert "<script" not in html
+    assert sum({*HOSTILE} <= texts for texts in drawn_text(html)) == 3
+
+
+def test_names_and_ids_stay_text(comparison, tmp_path):
+    ta.save(comparison, tmp_path)
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<b>" not in html
+    assert {*HOSTILE, "$x^{$", "<b>"} <= drawn_text(html)[0]
+    rows = csv.DictReader(io.StringIO((tmp_path / "participants.csv").read_text(encoding="utf-8")))
+    assert {row["participant"] for row in rows} == {"'=1+1", "$x^{$", "<b>"}
+
+
+def test_the_chosen_points_lie_on_each_models_median(best):
+    for axes in ta.plots.predictions(best).axes:
+        x, y = axes.collections[-1].get_offsets().T
+        assert x.tolist() == sorted(set(best.design["lag"]))
+        assert y.tolist() == pytest.approx(np.interp(x, *axes.lines[0].get_data()).tolist())
+
+
+def test_a_priors_curve_is_its_density():
+    models = {"wsls": {"priors": {"gamma": "beta(2, 1)"}}}
+    study = ta.make_study(task={"kind": "bandit", "arms": 2, "trials": 5}, models=models)
+    x, density = ta.plots.priors(study).axes[0].lines[0].get_data()
+    assert density == pytest.approx(2 * x)
+
+
+def test_the_power_plot_draws_the_rows(study):
+    result = ta.power(study, participants=[1, 30], seed=1, **QUICK_POWER)
+    expected = [row.power for row in result.rows if row.model == HOSTILE[1]]
+    assert ta.plots.power(result).axes[1].lines[0].get_ydata().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("verb", "options", "table", "rows"),
+    [
+        ("power", {"participants": [1, 4], **QUICK_POWER}, "power", 4),
+        ("sensitivity", {"design": "lag=1,3", "effort": 0.05}, "sensitivity", 3),
+        ("dry_run", {"steps": 2, "people": 2, "fixed": "lag=1,3"}, "dry-run", 9),
+    ],
+)
+def test_each_result_has_its_table(study, tmp_path, verb, options, table, rows):
+    written = ta.save(getattr(ta, verb)(study, seed=1, **options), tmp_path)
+    assert [path.name for path in written] == json.loads(written[-2].read_text())["files"]
+    assert len(pd.read_csv(tmp_path / f"{table}.csv")) == rows
+
+
+def test_a_new_result_removes_the_old_ones_files_and_no_others(study, comparison, tmp_path):
+    (tmp_path / "session.csv").write_text("the user's own")
+    ta.save(ta.evaluate(study, "lag=1", seed=1), tmp_path)
+    ta.save(comparison, tmp_path)
+    assert {*contents(tmp_path)} == {
+        "participants.csv",
+        "result.json",
+        "report.html",
+        "session.csv",
+    }
+
+
+def test_a_failed_save_leaves_the_earlier_result(comparison, tmp_path, monkeypatch):
+    for name in ("participants.csv", "result.json"):
+        (tmp_path / name).write_text("earlier")
+    before, room = contents(tmp_path), [1, 1]
+
+    def fill_the_disk(_):
+        if not room:
+            raise OSError(28, "No space left on device")
+        room.pop()
+
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
+    with pytest.raises(ta.TellapartError, match=r"report\.html: No space"):
+        ta.save(comparison, tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_ctrl_c_between_two_files_waits_for_both(tmp_path, monkeypatch, request):
+    replace, usual = Path.replace, signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+
+    def interrupted(draft, target):
+        replace(draft, target)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        replace_together({tmp_path / "a": "new", tmp_path / "b": "new"})
+    assert contents(tmp_path) == {"a": b"new", "b": b"new"}
+
+
+def test_a_plot_that_does_not_apply_says_why(comparison):
+    with pytest.raises(ta.TellapartError, match="nothing was calibrated"):
+        ta.plots.calibration(comparison)
