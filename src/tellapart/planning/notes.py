@@ -74,6 +74,11 @@ def notes_on_search(bounds: list[str], diagnostics: Mapping[str, Any]) -> list[s
             f"The best design sits on a bound of the study's range ({', '.join(bounds)}), "
             "so a wider range might do better."
         )
+    if (levels := diagnostics.get("levels", 9)) < 9:
+        notes.append(
+            f"The grid could afford only {levels} values of each number in the design, "
+            "so the search auto will probably find a better one."
+        )
     if diagnostics.get("r_hat", 1) > 1.05:
         notes.append(
             f"The chains have not converged (R-hat {diagnostics['r_hat']:.2f}), so the samples "

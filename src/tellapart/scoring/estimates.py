@@ -63,7 +63,10 @@ def exact_score(
         value, left_out = result
         # One small change can be luck, so the change before it counts too, or else the tolerance.
         before, change = change, 0.0 if closed_form or value == last else abs(value - last)
-        error, last = max(change, np.nan_to_num(before, nan=tolerance) / 4) + abs(left_out) * max(1, value), value
+        error, last = (
+            max(change, np.nan_to_num(before, nan=tolerance) / 4) + abs(left_out) * max(1, value),
+            value,
+        )
         if not math.isnan(change):
             found = Score(Estimate(value, float(error), "exact"), level, np.empty(0), error)
             scale = 1.0 if scorer.utility.ceiling else min(1.0, abs(value))

@@ -15,6 +15,8 @@ from tellapart.tasks.outcomes import Outcomes
 
 THRESHOLD = 10.0
 _TIE = 1e-9
+_TIE_IN_FIT = 3e-3
+"""Best fits are only this exact, and two models that both fit perfectly must tie."""
 
 Local = Callable[[Outcomes, int], Array]
 """Each row's value when the model with this number generated it."""
@@ -39,13 +41,13 @@ def recovery(table: Outcomes, model: int) -> Array:
 
 
 def recovery_fia(table: Outcomes, model: int) -> Array:
-    return share_of_wins(table.best_fit - table.complexity)[model]
+    return share_of_wins(table.best_fit - table.complexity, _TIE_IN_FIT)[model]
 
 
 def recovery_bic(table: Outcomes, model: int) -> Array:
     parameters = np.array([[len(m.prior.free)] for m in table.analysis.models])
     penalty = parameters / 2 * math.log(table.design.total_trials)
-    return share_of_wins(table.best_fit - penalty)[model]
+    return share_of_wins(table.best_fit - penalty, _TIE_IN_FIT)[model]
 
 
 def decisive(table: Outcomes, model: int, threshold: float = THRESHOLD) -> Array:
@@ -75,9 +77,9 @@ def total_information(table: Outcomes, model: int) -> Array:
     return information(table, model) + parameter_information(table, model)
 
 
-def share_of_wins(scores: Array) -> Array:
+def share_of_wins(scores: Array, tie: float = _TIE) -> Array:
     """[models, rows]: 1 for the best score. Ties share the point."""
-    wins = scores >= scores.max(axis=0) - _TIE
+    wins = scores >= scores.max(axis=0) - tie
     return wins / wins.sum(axis=0)
 
 

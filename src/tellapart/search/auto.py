@@ -43,11 +43,8 @@ def _climb_exactly(objective: Objective, space: Space, starts: list[Array], shar
     ranked = race(objective, space, points, share, keep=len(points))
     hills = _far_apart(space, ranked, int(np.clip(evaluations / (70 * space.size), 2, 8)))
     tops = [pattern_search(objective, space, x, 1 / 8, 1 / 32) for x in [*starts[:1], *hills]]
-    x = race(objective, space, tops, share)[0]
-    while len(space.units) > 1 and ((moved := exchange(objective, space, x, share)) != x).any():
-        x = pattern_search(objective, space, moved, 1 / 16, 1 / 32)
-    finalists = [x, *race(objective, space, tops, share, keep=len(tops))[1:]]
-    finalists = _far_apart(space, finalists, 1 + int(evaluations / (400 * space.size)))
+    tops = race(objective, space, tops, share, keep=len(tops))
+    finalists = _far_apart(space, tops, 1 + int(evaluations / (400 * space.size)))
     return race(objective, space, [polish(objective, space, x, share) for x in finalists], share)[0]
 
 

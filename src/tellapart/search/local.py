@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice, product
 
 import numpy as np
 
@@ -29,9 +30,16 @@ def race(
 
 
 def polish(objective: Objective, space: Space, x: Array, share: float) -> Array:
-    if objective.is_exact:
-        return pattern_search(objective, space, x, 1 / 32, 1 / 2048)
-    return stochastic_ascent(objective, space, x, share)
+    """Climb to the top of this hill and, where scores are exact, of any higher one in sight."""
+    if not objective.is_exact:
+        return stochastic_ascent(objective, space, x, share)
+    limit = objective.spent + objective.allowance
+    while True:
+        x = pattern_search(objective, space, x, 1 / 32, 1 / 64)
+        moved = exchange(objective, space, x, share) if len(space.units) > 1 else x
+        if (moved == x).all() or objective.spent > limit:
+            return pattern_search(objective, space, moved, 1 / 128, 1 / 2048)
+        x = moved
 
 
 def pattern_search(
@@ -39,7 +47,7 @@ def pattern_search(
 ) -> Array:
     """Hooke and Jeeves' search. It needs no gradient, so steps, bounds and rules are no trouble."""
     value, limit = objective(space, [x])[0], objective.spent + 4 * objective.allowance
-    while step >= finest and objective.spent < limit:
+    while step >= finest and objective.spent < limit and value > -math.inf:
         ahead, better = _explore(objective, space, x, value, step)
         if better <= value + 1e-9 * abs(value):
             step /= 2
@@ -52,12 +60,25 @@ def pattern_search(
 def _explore(
     objective: Objective, space: Space, x: Array, value: float, step: float
 ) -> tuple[Array, float]:
-    for move in step * np.eye(space.size):
+    for coordinate, move in enumerate(step * np.eye(space.size)):
         for there in (np.clip(x + move, 0, 1), np.clip(x - move, 0, 1)):
-            if (found := objective(space, [there])[0]) > value:
-                x, value = there, found
+            tries = [there] if space.decode(there) else _around(space, there, coordinate, step)
+            if tries and (found := objective(space, tries)).max() > value:
+                x, value = tries[found.argmax()], found.max()
                 break
     return x, value
+
+
+def _around(space: Space, x: Array, coordinate: int, step: float) -> list[Array]:
+    """Ways to slide along a constraint: another variable of the same point gives way."""
+    partners = [i for unit in space.units if coordinate in unit for i in unit if i != coordinate]
+    tries = []
+    for partner, way in product(partners, (step, -step)):
+        options = (
+            _with(x, partner, np.clip(x[partner] + k * way, 0, 1)) for k in 2.0 ** np.arange(-3, 4)
+        )
+        tries += list(islice(filter(space.decode, options), 1))
+    return tries
 
 
 def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float) -> Array:
@@ -103,6 +124,12 @@ def exchange(objective: Objective, space: Space, x: Array, share: float) -> Arra
     for unit in space.units:
         places = [np.full(width, u) for u in np.linspace(0, 1, 9 if width == 1 else 5)]
         places += list(rng.integers(0, 4, (4 * width * (width > 1), width)) / 3)
+        if objective.is_exact and width > 1:
+            # Where the others already are is a good guide to where one more should go.
+            near = x[space.units][rng.integers(len(space.units), size=12 * width)]
+            places += list(
+                np.where(rng.random(near.shape) < 1 / width, rng.random(near.shape), near)
+            )
         points = [x, *(_with(x, unit, place) for place in (*places, *x[space.units][:8]))]
         points = [*np.unique(points[1:], axis=0)]
         x = race(objective, space, [x, *points], share / len(space.units))[0]

@@ -113,6 +113,9 @@ class Objective:
         ]
         if all(found) and not study.task.budget:
             self.level = max(each.level for each in found if each) - 1
+            # Finer nodes place the optimum better, so take them while they are nearly free.
+            while self.level < 4 and scorers[-1].exact(probes[-1], self.level + 1, 4e-3, 1e-3):
+                self.level += 1
             self._exact = partial(_enumerate, study, scorer, self.level, self.stream)
             return 4e-3
         if scorer.utility.heavy_tailed:

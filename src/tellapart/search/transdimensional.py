@@ -20,12 +20,12 @@ CONCENTRATION = 2.0
 
 def transdimensional(objective: Objective, space: Space) -> Found:
     space, rng = space.richest(), objective.generator()
-    steps = int(np.clip(objective.allowance / (2 if objective.is_exact else 2000), 150, 3000))
+    steps = int(np.clip(objective.allowance * (1.5 if objective.is_exact else 5e-4), 150, 3000))
     count = max(LEAST_ROWS, int(0.65 * objective.allowance / (2 * CHAINS * steps)))
     starts = space.natural_starts() + random_points(space, 8, rng)
     x = np.array(race(objective, space, starts, 0.05, keep=CHAINS))
     path: list[Array] = []
-    for sharpness in np.geomspace(30, 10_000, steps):
+    for sharpness in np.geomspace(15, 10_000, steps):
         proposal = np.array([_move(space, each, sharpness**-0.5, rng) for each in x])
         now, proposed = log_utility(objective(space, [*x, *proposal], count)).reshape(2, -1)
         accepted = np.log(rng.random(CHAINS)) < sharpness * (proposed - now)

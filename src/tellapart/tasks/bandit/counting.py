@@ -158,7 +158,9 @@ def enumerate_tallies(
             ends = trial == 0, trial == lengths[problem] - 1
             if most < 0:
                 packed, weights = packed[:0], weights[:0]
-            packed, weights = _advance(packed, weights, rates[problem], spreads[problem], wanted, ends)
+            packed, weights = _advance(
+                packed, weights, rates[problem], spreads[problem], wanted, ends
+            )
     states = packed.view(np.int8)
     return states[:, tally:end], states[:, totals:tally], weights
 

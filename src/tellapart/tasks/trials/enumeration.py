@@ -45,7 +45,9 @@ def enumerate_counts(
     for belief in beliefs:
         nodes = belief.nodes(level)
         means = task.predict(belief.model, points, nodes.theta).mean
-        tables.append([binomial_table(*point, precision) for point in zip(means, trials, strict=True)])
+        tables.append(
+            [binomial_table(*point, precision) for point in zip(means, trials, strict=True)]
+        )
         weights.append(_flushed(np.exp(nodes.log_weight).astype(precision)))
     counts, chances = likely_outcomes(tables, weights, negligible / outcomes)
     table = analysis.outcomes(Responses(points, np.array([trials]), counts.T), design, level)
