@@ -2,6 +2,7 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
@@ -61,6 +62,52 @@ def test_the_first_designs_are_the_best_single_ones():
     assert Session(RETENTION).ask()["lag"] in (8, 9)
     study = ta.make_study(**STUDIES["rules"])
     assert ta.evaluate(study, Session(study).ask()).value > 0.995 * ta.design(study, seed=1).value
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"response": "normal", "sd": 0.1},
+        {"response": "poisson", "trials": 20},
+        {"points": 2, "trials": 5},
+    ],
+)
+def test_simulated_choices_are_nearly_the_best(task):
+    slopes = {"power": "beta(1, 4)", "exponential": "beta(1, 80)"}
+    models = {name: {"priors": {"a": "beta(2, 1)", "b": b}} for name, b in slopes.items()}
+    lags = {"lag": {"min": 0, "max": 100, "step": 1}}
+    study = ta.make_study(task=TRIALS | task, design=lags, models=models)
+    rivals = combinations_with_replacement([0, 3, 10, 100], study.task.points)
+    designs = [Session(study, seed=1).ask(), *({"lag": list(each)} for each in rivals)]
+    asked, *others = (ta.evaluate(study, design, seed=1) for design in designs)
+    assert asked.value + 2 * asked.se > 0.95 * max(other.value for other in others)
+
+
+def folded_session(**rivals):
+    def folded(x, a, b):
+        return (1 - x) * abs(a) + x * b
+
+    models = {"folded": {"use": folded, "priors": {"a": "uniform(-1, 1)", "b": "beta(1, 1)"}}}
+    return Session(ta.make_study(task=TRIALS, design={"x": [0, 0.5, 1]}, models=models | rivals))
+
+
+def test_narrow_modes_far_apart_are_both_kept():
+    session = folded_session()
+    session.tell({"x": [0, 1], "trials": 200_000}, [140_000, 60_000])
+    a, b = session.parameters["folded"].values()
+    assert (a["low"], a["high"], a["sd"]) == pytest.approx((-0.7, 0.7, 0.7), abs=0.01)
+    assert (b["mean"], b["sd"]) == pytest.approx((0.3, (0.21 / 200_000) ** 0.5), rel=0.1)
+
+
+def test_a_hopeless_model_never_needs_the_slow_sampler(monkeypatch):
+    def arch(x):
+        return 0.7 + 1.2 * x - 1.6 * x**2
+
+    monkeypatch.delattr("tellapart.adaptive.posterior.posterior_cloud")
+    session = folded_session(arch={"use": arch})
+    session.tell({"x": [0, 0.5, 1], "trials": 400}, [280, 360, 120])
+    session.tell({"x": [0, 1], "trials": 10**6}, [700_000, 300_000])
+    assert session.parameters["folded"]["b"]["mean"] == pytest.approx(0.3, abs=0.001)
 
 
 @pytest.mark.parametrize("steps", [1, 200])

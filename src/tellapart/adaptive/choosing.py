@@ -9,6 +9,7 @@ import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.posterior import Posterior, systematic
+from tellapart.adaptive.screening import screen
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
@@ -32,6 +33,8 @@ _MOST_CELLS = 64_000
 """Candidates times outcomes in a table of predictions."""
 _ROWS = 192
 """Simulated outcomes from each model."""
+_SCREENED = 1024
+"""Candidates that get a rough value, over all the points of a stage."""
 
 
 class Guides(Belief):
@@ -170,11 +173,26 @@ class Simulating(Chooser):
     def best(self, scorer: Scorer, unused: Array | None, stream: Stream) -> Array:
         rng = generator(stream)
         rows = self.candidates.at_random(unused, rng)
-        for point in range(len(rows)):
-            options = np.flatnonzero(self.candidates.beside(np.delete(rows, point), unused))
+        # The first round chooses beside random points, so a second mends its choices.
+        for point in [*range(len(rows)), *range(len(rows) - 1)]:
+            others = np.delete(rows, point)
+            options = rng.permutation(np.flatnonzero(self.candidates.beside(others, unused)))
             value = partial(self._value, scorer, stream, rows, point)
-            rows[point] = self._climb(value, rows[point], rng.permutation(options))
+            shortlist = self._shortlist(scorer, others, options, rng)
+            rows[point] = self._climb(value, rows[point], options, shortlist)
         return np.sort(rows)
+
+    def _shortlist(
+        self, scorer: Scorer, others: Array, options: Array, rng: np.random.Generator
+    ) -> Array:
+        """Places among the options of those that look best. Bandit problems have no quick look."""
+        if not isinstance(self.candidates.task, Trials) or not len(options):
+            return np.empty(0, np.intp)
+        some = options[: max(_SCREENED // self.candidates.stage, 128)]
+        rough = screen(
+            scorer, self.candidates.table.take(np.append(others, some)), len(others), rng
+        )
+        return np.argsort(-rough)[: max(4, 12 // self.candidates.stage)]
 
     def _value(self, scorer: Scorer, stream: Stream, rows: Array, point: int, option: int) -> float:
         rows = np.where(np.arange(len(rows)) == point, option, rows)
@@ -182,12 +200,16 @@ class Simulating(Chooser):
             return -math.inf
         return simulated_value(scorer, self.candidates.table.take(rows), _ROWS, stream)
 
-    def _climb(self, value: Callable[[int], float], start: int, options: Array) -> int:
-        """Try options spread over the space, and then the neighbours of the best so far."""
+    def _climb(
+        self, value: Callable[[int], float], start: int, options: Array, shortlist: Array
+    ) -> int:
+        """Try the shortlist, options spread over the space, and the neighbours of the best."""
         places, known = self.candidates.places[options], {start: value(start)}
-        tries, distance = max(8, 24 // self.candidates.stage), np.full(len(options), np.inf)
+        tries, distance = max(6, 18 // self.candidates.stage), np.full(len(options), np.inf)
         for attempt in range(min(2 * tries, len(options))):
-            if attempt < tries:
+            if attempt < len(shortlist):
+                pick = shortlist[attempt]
+            elif attempt < tries:
                 pick = distance.argmax()
             else:
                 best = self.candidates.places[max(known, key=known.__getitem__)]

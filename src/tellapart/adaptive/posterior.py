@@ -23,6 +23,7 @@ _MOST_LISTED = 250_000
 _ROUNDS = 4
 _BLOCKS = 8
 _PATCHES = 16
+_HOPELESS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +62,20 @@ class Posterior:
         z, theta, log_weight = _lattice(prior, count, np.zeros(axes), np.eye(axes))
         return _placed(prior, sizes, "lattice", z, theta, normalised(log_weight))
 
-    def after(self, latest: Likelihood, everything: Callable[[], Likelihood]) -> "Posterior":
-        """With one more step's data. All the data are needed only if the nodes must move."""
+    def after(
+        self, latest: Likelihood, everything: Callable[[], Likelihood], behind: float
+    ) -> "Posterior":
+        """With one more step's data. All the data are needed only if the nodes must move.
+
+        `behind` is how far this model's log evidence trails the best.
+        """
         if self.log_evidence == -math.inf:
             return self
         new = replace(self, log_weight=self.log_weight + log_likelihood(latest, self.nodes.theta))
         worn = any(now < _WORN * then for now, then in zip(new.worth, self.fresh, strict=True))
-        return new._moved(everything()) if worn or new.log_evidence == -math.inf else new
+        if worn or new.log_evidence == -math.inf:
+            return new._moved(everything(), hopeless=behind > _HOPELESS)
+        return new
 
     @cached_property
     def _relative(self) -> tuple[Array, float]:
@@ -135,7 +143,7 @@ class Posterior:
             "high": high,
         }
 
-    def _moved(self, likelihood: Likelihood) -> "Posterior":
+    def _moved(self, likelihood: Likelihood, hopeless: bool) -> "Posterior":
         prior, sizes, z = self.prior, self.sizes, self.nodes.z
         if self.nodes.kind == "complete":
             theta, log_prior = self.nodes.theta, self.nodes.log_prior
@@ -153,7 +161,8 @@ class Posterior:
                 return moved
         if moved.worth[0] > _FEWEST / 4 and moved.log_evidence > -math.inf:
             return moved
-        for _ in range(_ROUNDS if moved.log_evidence > -math.inf else 0):
+        # Patches may lose a mode, so only a model that no longer matters takes this short cut.
+        for _ in range(2 * _ROUNDS if hopeless and moved.log_evidence > -math.inf else 0):
             moved = moved._patched(likelihood)
             if moved.worth[0] > _FEWEST and moved.log_evidence > -math.inf:
                 return moved

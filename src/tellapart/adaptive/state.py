@@ -66,9 +66,10 @@ class State:
                 lambda: self.task.likelihoods(self.models, data_of(self.task, steps)[1])
             )
             latest = self.task.likelihoods(self.models, latest_data(self.task, step))
+            best = max(each.log_evidence for each in posteriors)
             posteriors = tuple(
-                posterior.after(latest[m], lambda m=m: everything()[m])  # type: ignore[misc]
-                for m, posterior in enumerate(posteriors)
+                each.after(latest[m], lambda m=m: everything()[m], best - each.log_evidence)  # type: ignore[misc]
+                for m, each in enumerate(posteriors)
             )
         if all(posterior.log_evidence == -math.inf for posterior in posteriors):
             raise TellapartError(
