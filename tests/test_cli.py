@@ -192,6 +192,22 @@ def test_simulated_data_give_priors_and_name_their_model(cli):
     assert ta.load_study("new.toml").priors == priors
 
 
+def test_simulated_arms_keep_labels_that_are_signs(cli):
+    Path("bandit.toml").write_text(BANDIT + '[data]\narms = ["+", "-"]')
+    shown = cli("simulate bandit.toml --design rates=0,1 --model wsls --participants 3")
+    Path("d.csv").write_text(shown.out)
+    assert "Read 3 participants" in cli("compare bandit.toml d.csv").out
+
+
+def test_a_closed_pipe_does_not_cost_the_files(cli, monkeypatch):
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("tellapart.cli.output.show", closed)
+    cli("evaluate bandit.toml --design rates=0,1 --out results", code=2)
+    assert Path("results/report.html").exists()
+
+
 def test_check_exits_1_when_a_model_fails(cli):
     assert "passed" in cli("check bandit.toml --seed 1").out
     Path("mine.py").write_text("def curve(lag, a):\n    return 1 / (2 + lag) + 0 * a")

@@ -28,11 +28,16 @@ def priors(
     """Infer group priors from earlier data."""
     if out is not None:
         check_writable(out, inputs=[data])
-    workers = o.where(jobs, scheduler)
-    verb = partial(ta.infer_priors, data=data, hyperprior=hyperprior, seed=seed, jobs=workers)
-    result = run(study, verb, json)
+
+    def verb(loaded: "ta.Study") -> object:
+        workers = o.where(jobs, scheduler)
+        result = ta.infer_priors(loaded, data, hyperprior=hyperprior, seed=seed, jobs=workers)
+        if out is not None:
+            ta.write_study(result, out)
+        return result
+
+    run(study, verb, json)
     if out is not None:
-        ta.write_study(result, out)
         wrote(out)
 
 

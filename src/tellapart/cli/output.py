@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import typer
 
 import tellapart as ta
-from tellapart.report.terminal import printable
+from tellapart.core.text import printable
 
 
 def say(text: str = "", stream: TextIO | None = None, **style: Any) -> None:
@@ -73,10 +73,12 @@ def run(
         if out is not None:
             check_folder(out, [study, *filter(None, inputs)])
         result = verb(loaded)
-    show(result, as_json)  # First, so that a full disk does not cost the answer.
-    if out is not None:
+    try:  # A closed pipe must not cost the files, nor a full disk the answer.
         with working():
-            written = ta.save(result, out)
+            written = [] if out is None else ta.save(result, out)
+    finally:
+        show(result, as_json)
+    if written:
         wrote(", ".join(path.name for path in written) + f" in {out}")
     return result
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from tellapart.core.arrays import Array
-from tellapart.report.terminal import printable
+from tellapart.core.text import printable
 
 INK, GREY = "#1c2126", "#8a939c"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tellapart.core.errors import TellapartError
+from tellapart.core.text import chance, utility_label
 from tellapart.plots.canvas import (
     COLOURS,
     GREY,
@@ -21,8 +22,6 @@ from tellapart.plots.canvas import (
     legend,
     panels,
 )
-from tellapart.report.of_designs import utility_label
-from tellapart.report.sections import chance
 
 if TYPE_CHECKING:
     from tellapart.planning.design import BestDesign
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
 @house_style()
 def surface(result: BestDesign) -> Figure:
     """The utility around the best design: a map of two of its numbers, or a profile for each."""
-    slices, name = result.surface, utility_label(result.study, result.utility)
+    slices, name = result.surface, utility_label(result.utility, result.study.has_likelihoods)
     if len(slices[0].axes) == 2:
         figure, (axes,) = panels(1, height=3.9, width=5.2)
         _map(axes, slices[0], name)
@@ -111,7 +110,9 @@ def gains(result: BestDesign) -> Figure:
     axes.axvline(0, color=INK, lw=0.8)
     axes.set_yticks(rows, [each.name for each in baselines])
     axes.invert_yaxis()
-    axes.set_xlabel(f"gain in {utility_label(result.study, result.utility)}, ± 2 se")
+    axes.set_xlabel(
+        f"gain in {utility_label(result.utility, result.study.has_likelihoods)}, ± 2 se"
+    )
     return figure
 
 
@@ -151,6 +152,6 @@ def sensitivity(result: Sensitivity) -> Figure:
         handles[name] = axes.barh(rows + shift, value, 0.34, xerr=2 * se, color=shade)
     axes.set_yticks(rows, [label(each.name) for each in scenarios])
     axes.invert_yaxis()
-    axes.set_xlabel(f"{utility_label(result.study, result.utility)}, ± 2 se")
+    axes.set_xlabel(f"{utility_label(result.utility, result.study.has_likelihoods)}, ± 2 se")
     legend(figure, handles)
     return figure

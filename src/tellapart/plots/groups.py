@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from tellapart.core.errors import TellapartError
 from tellapart.plots.canvas import (
     GREY,
+    STAR,
     WIDTH,
     colour,
     count_axis,
@@ -37,7 +38,11 @@ def power(result: Power) -> Figure:
     """Decisive and misleading evidence against participants, beside conventional designs."""
     designs = {"this design": result, **result.baselines}
     curves = {name: [(r.participants, r) for r in each.rows] for name, each in designs.items()}
-    return _chances(result, curves, "participants")
+    figure = _chances(result, curves, "participants")
+    for axes, needed in zip(figure.axes, result.needed_by_model.values(), strict=False):
+        if needed.participants and needed.participants <= result.rows[-1].participants:
+            axes.plot(needed.participants, result.target, **STAR)
+    return figure
 
 
 @house_style()

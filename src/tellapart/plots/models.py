@@ -45,7 +45,7 @@ def _density(axes: Axes, model: Model, name: str, shade: str) -> None:
     low, median, high = np.quantile(draws, [0.001, 0.5, 0.995])
     if prior.support(name) == (0, 1):
         low, high = 0, 1
-    logarithmic = smooth and 0 < 30 * low < high and median < 0.1 * high
+    logarithmic = smooth and 0 < 50 * low < high and median < 0.14 * high
     x = (np.geomspace if logarithmic else np.linspace)(low, high, 401)
     if logarithmic:
         fit_scale(axes, "x", x)
@@ -118,3 +118,4 @@ def _at_points(axes: Axes, task: Trials, model: Model, design: Design, shade: st
         axes.bar(rows, bands[high] - bands[low], 0.5, bands[low], color=shade, alpha=0.3)
     _marks(axes, rows, bands[2], design["trials"])
     axes.set(xlabel="row of the design", xticks=rows[:: -(-design.size // 8)])
+    axes.set_xlim(0, design.size + 1)

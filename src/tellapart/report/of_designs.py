@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tellapart.core.text import utility_label
 from tellapart.models.curve import Curve
 from tellapart.report.sections import (
     Section,
@@ -19,11 +20,6 @@ if TYPE_CHECKING:
     from tellapart.planning.design import BestDesign
     from tellapart.planning.evaluate import Evaluation
     from tellapart.planning.sensitivity import Sensitivity
-    from tellapart.study import Study
-
-
-def utility_label(study: Study, utility: str) -> str:
-    return utility + ("" if study.has_likelihoods else " (lower bound)")
 
 
 def evaluation(result: Evaluation) -> Summary:
@@ -38,7 +34,10 @@ def best_design(result: BestDesign) -> Summary:
     answer = f"The best design found is {describe(study, result.design)}: {_score(result)}"
     if rival := max(result.baselines, key=lambda each: each.value, default=None):
         answer += f", against {rival} for the best conventional design ({rival.name})"
-    surface = "The utility as the design moves away from the chosen one, which is marked."
+    surface = (
+        "The utility as the design moves away from the chosen one, which is marked. "
+        "It shows the shape only, and is rougher than the values above."
+    )
     sections = [
         design_section(study, result.design),
         *_baselines(result),
@@ -100,7 +99,7 @@ def _meaning(result: Evaluation | Sensitivity) -> str:
 def _baselines(result: BestDesign) -> list[Section]:
     rows = [["this design", str(result), ""]]
     rows += [[each.name, str(each), str(each.gain)] for each in result.baselines]
-    header = ["design", utility_label(result.study, result.utility), "gain over it"]
+    header = ["design", utility_label(result.utility, result.study.has_likelihoods), "gain over it"]
     text = "Each has as many trials. A gain's error is that of the difference itself."
     return [Section("Conventional designs", header, rows, text, "gains")] if rows[1:] else []
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tellapart.core.text import chance
 from tellapart.report.sections import (
     Section,
     Summary,
     calibration_sections,
-    chance,
     count,
     describe,
     design_section,
@@ -40,7 +40,8 @@ def power(result: Power) -> Summary:
     ]
     text = (
         "Power is the chance that the group's Bayes factor for the true model passes the "
-        "threshold, and misleading the chance that it is as strong against it."
+        "threshold, and misleading the chance that it is as strong against it. A star marks the "
+        "least group that reaches the target."
     )
     designs: dict[str, DesignPower] = {"this design": result, **result.baselines}
     sections = [

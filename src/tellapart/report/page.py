@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tellapart import plots
 from tellapart.core.progress import announce
+from tellapart.core.text import printable
 from tellapart.plots.canvas import house_style
 from tellapart.report.summary import summarise
-from tellapart.report.terminal import printable
 
 
 def page(result: Any) -> str:

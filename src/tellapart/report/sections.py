@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tellapart.core.design import Design
 from tellapart.core.estimate import Estimate
-from tellapart.report.terminal import printable
+from tellapart.core.text import printable
 from tellapart.scoring.calibration import Calibration
 from tellapart.study import Study
 
@@ -51,10 +51,6 @@ def uncertain(value: float, se: float) -> str:
     return str(Estimate(value, math.inf if math.isnan(se) else se, "simulation"))
 
 
-def chance(value: float, se: float) -> str:
-    return f"{value:.3f} ± {se:.3f}" if se >= 5e-4 else f"{value:.3f}"
-
-
 def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'' if many == 1 else 's'}"
 
@@ -75,8 +71,8 @@ def describe(study: Study, design: Design) -> str:
     places = list(dict.fromkeys(zip(*settings.values(), strict=True)))
     if study.task.kind != "bandit":
         where = count(design.size, "point")
-        if len(settings) == 1 and design.size <= _MOST_SPELT_OUT:
-            where = "".join(f"{k} = {in_words(map(number, v))}" for k, v in settings.items())
+        if design.size <= (_MOST_SPELT_OUT if len(settings) == 1 else 1):
+            where = ", ".join(f"{k} = {in_words(map(number, v))}" for k, v in settings.items())
         if equal:
             return f"{count(trials[0], 'trial')} at {'each of ' * (design.size > 1)}{where}"
         return f"{count(design.total_trials, 'trial')} divided among {where}"

@@ -1,15 +1,11 @@
-"""Progress bars, and text that is safe to print."""
+"""A progress bar."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tellapart.core.progress import listening
-
-
-def printable(text: str) -> str:
-    """Control characters are spelt out, so that a name cannot command a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+from tellapart.core.text import printable
 
 
 @contextmanager

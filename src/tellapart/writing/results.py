@@ -82,8 +82,4 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
 def _csv(rows: Rows) -> str:
     flat = [_flat(row) for row in rows]
     header = list({name: None for row in flat for name in row})
-    # JSON holds minus infinity as text, but here it is a number.
-    cells = (
-        [float("-inf") if row.get(k) == "-inf" else row.get(k) for k in header] for row in flat
-    )
-    return csv_text(header, cells)
+    return csv_text(header, (map(row.get, header) for row in flat))

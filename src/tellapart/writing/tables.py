@@ -2,8 +2,11 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from typing import Any
+
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?!([\d.]*|inf)\Z)")
 
 
 def csv_text(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
@@ -15,5 +18,5 @@ def csv_text(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
 
 
 def inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    """A spreadsheet would run text that starts like a formula. A number or a sign is none."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
