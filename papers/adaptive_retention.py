@@ -8,8 +8,6 @@ import sys
 from importlib.resources import files
 
 import tellapart as ta
-from tellapart.adaptive.dry_run import dry_run
-from tellapart.adaptive.session import Session
 
 TRUTH = {"power": {"a": 0.9025, "b": 0.4861}}
 FIXED = {"lag": [0, 1, 2, 4, 7, 12, 21, 35, 59, 99], "trials": 1}
@@ -17,8 +15,8 @@ FIXED = {"lag": [0, 1, 2, 4, 7, 12, 21, 35, 59, 99], "trials": 1}
 
 def main(people=2000):
     study = ta.load_study(files("tellapart") / "examples" / "adaptive-retention.toml")
-    run = dry_run(study, steps=10, people=people, truth=TRUTH, fixed=FIXED, seed=1)
-    print(f"The first lag is {Session(study).ask()['lag']:g}.\n")
+    run = ta.dry_run(study, steps=10, people=people, truth=TRUTH, fixed=FIXED, seed=1)
+    print(f"The first lag is {ta.Session(study).ask()['lag']:g}.\n")
     print("| Design | Median first stage with P(power) > 0.95 | Mean P(power) at the end |")
     print("|---|---|---|")
     for name, course in run.strategies.items():
@@ -30,4 +28,6 @@ def main(people=2000):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    from common import save
+
+    save(ta.plots.dry_run(main(*map(int, sys.argv[1:]))), "adaptive-retention")
