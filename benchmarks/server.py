@@ -85,7 +85,7 @@ def experiment(store, people, trials, pause):
     return differing, np.concatenate([run[1] for run in runs])
 
 
-def main(people=100, trials=20, pause=1.0):
+def main(people=100, trials=15, pause=2.0):
     with tempfile.TemporaryDirectory() as folder:
         differing, waits = experiment(Path(folder, "lab.sqlite"), int(people), int(trials), pause)
     median, slow = 1000 * np.percentile(waits, [50, 99])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
 from tellapart.scoring.scorer import Scorer
 from tellapart.tasks.outcomes import Outcomes, log_sum
@@ -30,14 +30,15 @@ def screen(scorer: Scorer, design: Design, fixed: int, rng: np.random.Generator)
         # [points, nodes, people]
         log_likelihood = terms.swapaxes(1, 2) @ statistics
         columns.append(_evidence(log_likelihood[fixed:] + log_likelihood[:fixed].sum(axis=0)))
-    log_evidence, gain = np.array(columns).reshape(len(columns), 2, -1).swapaxes(0, 1)
+    found: Array = np.array(columns).reshape(len(columns), 2, -1)
+    log_evidence, gain = found[:, 0], found[:, 1]
     table = Outcomes(analysis, gain[0], design, 0)
     table.log_evidence, table.gain = log_evidence, gain
     table.log_multiplicity = -log_sum(log_evidence)
     return scorer.terms(table).reshape(design.size - fixed, -1).sum(axis=1) * 2 / _NODES
 
 
-def _nodes(theta: dict[str, Array]) -> dict[str, Array]:
+def _nodes(theta: Parameters) -> Parameters:
     """A model without free parameters must still predict for every node."""
     return theta or {"": np.empty(_NODES)}
 

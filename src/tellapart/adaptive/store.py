@@ -6,8 +6,10 @@ import inspect
 import json
 import sqlite3
 import textwrap
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -134,7 +136,7 @@ class Store:
     @contextmanager
     def _transaction(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
         address = f"{self.path.as_uri()}?mode={mode}"
-        with within(f"store {self.path}"):
+        with _turn(self.path), within(f"store {self.path}"):
             try:
                 with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as db:
                     # A rollback journal keeps all committed data in the one file that people copy.
@@ -144,6 +146,12 @@ class Store:
                     db.execute("COMMIT")
             except sqlite3.Error as error:
                 raise StoreFailure(str(error)) from error
+
+
+@cache
+def _turn(path: Path) -> AbstractContextManager[Any]:
+    """Threads queue here, because SQLite waits for its own lock in sleeps of up to 100 ms."""
+    return threading.Lock()
 
 
 def _require_same(old: Mapping[str, Any], new: Mapping[str, Any], what: str, fix: str) -> None:
