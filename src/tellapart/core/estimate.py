@@ -18,7 +18,7 @@ class Estimate:
     def __str__(self) -> str:
         if math.isinf(self.value):
             return "infinite"
-        if math.isinf(self.se):
+        if not math.isfinite(self.se):
             return f"{self.value:.4g} (error unknown)"
         if self.se <= 1e-6 * abs(self.value) or self.se < 1e-12:
             return f"{self.value:.6g}"

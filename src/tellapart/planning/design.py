@@ -15,8 +15,14 @@ from tellapart.core.estimate import Estimate
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
-from tellapart.planning.evaluate import SEARCHING, Evaluation, checked_error, fresh_score
-from tellapart.planning.notes import notes_on_gain, notes_on_search, notes_on_value
+from tellapart.planning.evaluate import (
+    SEARCHING,
+    Evaluation,
+    checked_error,
+    evaluation,
+    fresh_score,
+)
+from tellapart.planning.notes import notes_on_gain, notes_on_search
 from tellapart.planning.results import plain
 from tellapart.scoring.estimates import Score
 from tellapart.scoring.utilities import THRESHOLD, choose_utility
@@ -69,6 +75,7 @@ class BestDesign(Evaluation):
 
     baselines: list[Baseline]
     search: str
+    effort: float
     diagnostics: Mapping[str, Any] = field(repr=False)
     samples: list[Design] = field(repr=False)
     """Good designs, from the searches that sample them."""
@@ -85,7 +92,8 @@ class BestDesign(Evaluation):
 
     def to_dict(self) -> dict[str, Any]:
         extras = {"samples": self.samples, "session": self.session, "diagnostics": self.diagnostics}
-        own = {"baselines": [each.to_dict() for each in self.baselines], "search": self.search}
+        baselines = [each.to_dict() for each in self.baselines]
+        own = {"baselines": baselines, "search": self.search, "effort": self.effort}
         pilot = {"pilot": self.pilot.to_dict()} if self.pilot else {}
         return super().to_dict() | own | pilot | plain({k: v for k, v in extras.items() if v})
 
@@ -110,12 +118,8 @@ def design(
     `se` is for the final score, `threshold` for `decisive`, and `sharpness` is the J of `mcmc`.
     `effort` scales how much the search may compute.
     """
-    chosen, se, seed = (
-        choose_utility(study, utility, threshold),
-        checked_error(se),
-        seed_or_fresh(seed),
-    )
-    run = _search(search, sharpness, effort)
+    chosen, run = choose_utility(study, utility, threshold), _search(search, sharpness, effort)
+    se, seed = checked_error(se), seed_or_fresh(seed)
     with workers(jobs):
         inferred = _from_pilot(study, pilot, hyperprior, seed)
         study = inferred.study if inferred else study
@@ -125,29 +129,32 @@ def design(
         scoring = partial(fresh_score, study, chosen, seed=seed, se=se)
         score = scoring(design=best)
         baselines = _baselines(study, best, score, scoring)
-        spread = _spread(objective, best)
-    estimate, gains = score.estimate, {each.name: each.gain for each in baselines}
-    notes = notes_on_value(study, chosen, estimate, se) + notes_on_gain(
-        estimate.value, gains, spread
-    )
-    notes += inferred.notes if inferred else []
-    draws = found.samples if search == "mcmc" else []
+        gains = {each.name: each.gain for each in baselines}
+        notes = notes_on_gain(score.estimate.value, gains, _spread(objective, best))
+        notes += notes_on_search(study.task.bounds_reached(best), found.diagnostics)
+        draws = found.samples if search == "mcmc" else []
+        session = found.space.drawn_from(draws, objective.generator()) if draws else None
+        if session:
+            drawn = scoring(design=session, stage="Scoring the drawn session").estimate
+            notes.append(f"The session drawn from the good designs scores {drawn}.")
+    scored = evaluation(study, chosen, best, score.estimate, se, threshold, seed)
+    scored.notes.extend(notes + (inferred.notes if inferred else []))
     return BestDesign(
-        *(estimate.value, estimate.se, estimate.method),
-        design=best,
-        utility=chosen.name,
-        notes=notes + notes_on_search(study.task.bounds_reached(best), found.diagnostics),
-        lower_bound=not study.has_likelihoods,
-        seed=seed,
-        study=study,
+        **vars(scored),
         baselines=baselines,
         search=search,
+        effort=effort,
         diagnostics=found.diagnostics,
         samples=found.samples,
-        session=found.space.drawn_from(draws, objective.generator()) if draws else None,
+        session=session,
         pilot=inferred,
-        _slices=partial(slices, objective, found),
+        _slices=partial(_slices, objective, found, jobs),
     )
+
+
+def _slices(objective: Objective, found: Found, jobs: Jobs) -> list[Slice]:
+    with workers(jobs):
+        return slices(objective, found)
 
 
 def _from_pilot(

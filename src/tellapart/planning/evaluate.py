@@ -31,6 +31,8 @@ class Evaluation(Estimate):
 
     design: Design
     utility: str
+    threshold: float | None
+    """The Bayes factor that counts as decisive, if that is the utility."""
     notes: list[str]
     """What a reader should know before relying on the value."""
     lower_bound: bool
@@ -49,7 +51,8 @@ class Evaluation(Estimate):
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON holds it."""
         names = "design", "utility", "value", "se", "method", "lower_bound", "notes", "seed"
-        return record(self.study, **{name: getattr(self, name) for name in names})
+        own = {name: getattr(self, name) for name in names}
+        return record(self.study, **own, **{"threshold": self.threshold} if self.threshold else {})
 
 
 def evaluate(
@@ -70,11 +73,24 @@ def evaluate(
     seed = seed_or_fresh(seed)
     with workers(jobs):
         found = fresh_score(study, chosen, table, seed, checked_error(se)).estimate
+    return evaluation(study, chosen, table, found, se, threshold, seed)
+
+
+def evaluation(
+    study: Study,
+    utility: Utility,
+    design: Design,
+    found: Estimate,
+    se: float | None,
+    threshold: float,
+    seed: int,
+) -> Evaluation:
     return Evaluation(
-        *(found.value, found.se, found.method),
-        design=table,
-        utility=chosen.name,
-        notes=notes_on_value(study, chosen, found, se),
+        **vars(found),
+        design=design,
+        utility=utility.name,
+        threshold=threshold if utility.name == "decisive" else None,
+        notes=notes_on_value(study, utility, found, se),
         lower_bound=not study.has_likelihoods,
         seed=seed,
         study=study,

@@ -10,7 +10,7 @@ from tellapart.study import Study
 
 _NEGLIGIBLE = 0.01
 """A share of the design's value."""
-_NEAR_CEILING = 0.98
+_NEAR_CEILING = 0.96
 
 
 def notes_on_value(study: Study, utility: Utility, found: Estimate, se: float | None) -> list[str]:
@@ -55,9 +55,12 @@ def notes_on_gain(value: float, gains: Mapping[str, Estimate], spread: Estimate)
         notes.append("The utility is flat: every design that was tried does about equally well.")
     for name, gain in sorted(gains.items(), key=lambda item: item[1].value)[:1]:
         if negligible(gain):
+            share = (
+                f"within {max(abs(gain.value) + 2 * gain.se, 1e-3 * value) / (value or 1):.1%} of"
+            )
             notes.append(
-                f"The gain over a conventional design is negligible: with {name} the utility "
-                f"differs by only {gain}, so that design would serve as well."
+                f"The gain over a conventional design is negligible: {name} scores "
+                f"{share if gain.value else 'the same as'} the best, and would serve as well."
             )
         elif gain.value < 0:
             notes.append(

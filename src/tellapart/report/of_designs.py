@@ -93,6 +93,8 @@ def _meaning(result: Evaluation | Sensitivity) -> str:
     most = utility.ceiling(result.study.probabilities) if utility.ceiling else None
     ceiling = f" (at most {most:.3g})" if most else ""
     error = " ± is a standard error." if result.se else ""
+    if threshold := getattr(result, "threshold", None):
+        ceiling = f" ({threshold:g} or more){ceiling}"
     return f"The utility is {utility.meaning}{ceiling}, found {method}.{error}"
 
 

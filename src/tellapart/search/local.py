@@ -91,7 +91,7 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
     momentum, scale, path = np.zeros(space.size), 0.0, []
     for step in range(steps):
         left = 1 - step / steps
-        nudges = (0.03 + 0.04 * left) * rng.choice([-1, 1], (pairs, space.size)) * free
+        nudges = space.reach * (0.6 + 0.8 * left) * rng.choice([-1, 1], (pairs, space.size)) * free
         # Stopping just short of a bound keeps a jump there from passing for a slope.
         up, down = (np.where(free, np.clip(x + way * nudges, 1e-3, 0.999), x) for way in (1, -1))
         values = objective(space, np.vstack([up, down]), count).reshape(2, pairs)
@@ -110,7 +110,7 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
 def _held_by_bounds(objective: Objective, space: Space, x: Array, count: int) -> Array:
     """Coordinates that plainly belong on a bound. Nudging them would only add noise."""
     held, on_bounds = np.zeros(space.size, dtype=bool), np.flatnonzero((x == 0) | (x == 1))
-    inside = [_with(x, i, np.clip(x[i], 0.05, 0.95)) for i in on_bounds]
+    inside = [_with(x, i, np.clip(x[i], 0.05, 0.95)) for i in on_bounds.tolist()]
     values = objective.sample([space.decode(each) for each in (x, *inside)], count)
     with np.errstate(invalid="ignore"):
         losses = values[0] - values[1:]
@@ -144,13 +144,13 @@ def simplified(objective: Objective, space: Space, x: Array, share: float) -> Ar
 
 
 def first_as_good(objective: Objective, designs: Sequence[Design | None], share: float) -> int:
-    """The first design that the best does not beat by more than the error of their difference."""
+    """The first design that the best does not beat by over half the error of their difference."""
     count = max(LEAST_ROWS, int(share * objective.allowance / len(designs)))
     values = objective.sample(designs, count)
     best = values[values.mean(axis=1).argmax()]
     with np.errstate(invalid="ignore"):
         losses = best - values
-        margins = losses.std(axis=1) / math.sqrt(len(best)) + 1e-5 * abs(best.mean())
+        margins = 0.5 * losses.std(axis=1) / math.sqrt(len(best)) + 1e-5 * abs(best.mean())
         return int(np.argmax(losses.mean(axis=1) <= margins))
 
 
@@ -165,7 +165,7 @@ def _merged(space: Space, x: Array) -> Array:
     return x
 
 
-def _with(x: Array, coordinates: Array, values: Array) -> Array:
+def _with(x: Array, coordinates: Array | int, values: Array) -> Array:
     changed = x.copy()
     changed[coordinates] = values
     return changed

@@ -25,24 +25,17 @@ class Slice:
 
 
 def slices(objective: Objective, found: Found) -> list[Slice]:
-    """One map of a unit's first two coordinates, or a profile for each of several points."""
-    units = found.space.units
+    """One map of a unit's first two free numbers, or a profile for each of several points."""
+    space = found.space
+    free = space.values(np.zeros(space.size)) != space.values(np.ones(space.size))
+    units = space.units[:, free[space.units[0]]] if free[space.units].any() else space.units
     if units.shape[1] > 1:
-        return [
-            _slice(
-                objective,
-                found,
-                units[0, :2],
-                41 if objective.seconds < 1e-3 and objective.is_exact else 11,
-                1.0,
-            )
-        ]
+        instant = objective.is_exact and objective.seconds < 1e-3
+        return [_slice(objective, found, units[0, :2], 41 if instant else 11, 1.0)]
     distinct = np.unique(found.x[units[:, 0]], return_index=True)[1]
-    shown = distinct[
-        np.unique(np.linspace(0, len(distinct) - 1, _MOST_PROFILES).round().astype(int))
-    ]
+    picks = np.unique(np.linspace(0, len(distinct) - 1, _MOST_PROFILES).round().astype(int))
     levels = 41 if objective.is_exact else 15
-    return [_slice(objective, found, units[unit], levels, 1 / len(shown)) for unit in shown]
+    return [_slice(objective, found, units[i], levels, 1 / len(picks)) for i in distinct[picks]]
 
 
 def _slice(objective: Objective, found: Found, moving: Array, levels: int, share: float) -> Slice:
@@ -60,5 +53,5 @@ def _slice(objective: Objective, found: Found, moving: Array, levels: int, share
         tuple(along[:, i] for i in moving),
         np.where(np.isfinite(values), values, np.nan).reshape(points.shape[:-1]),
         tuple(space.values(found.x)[moving].tolist()),
-        whole=len(moving) == space.size,
+        whole=len(moving) >= int((along[0] != along[-1]).sum()),
     )

@@ -1,6 +1,7 @@
 """The designs among which a search chooses, as points x of a unit cube."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ class Space(ABC):
     """[units, width]: the coordinates of each point or kind of problem. Units can swap places."""
     unordered: Array
     """Coordinates whose order makes no difference to a design's value, if there are any."""
+    reach: ClassVar[float]
+    """About how far along a coordinate a utility stays near to quadratic."""
 
     @property
     def size(self) -> int:

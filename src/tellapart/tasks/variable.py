@@ -34,6 +34,11 @@ class Variable:
             values = np.round(values * scale) / scale
         return self.nearest(np.where(u <= 0, self.low, np.where(u >= 1, self.high, values)))
 
+    def position(self, values: Array) -> Array:
+        """About where on the scale these values are."""
+        line = np.linspace(0, 1, 257)
+        return np.interp(values, self.at(line), line)
+
     def nearest(self, values: Array) -> Array:
         if self.listed is not None:
             return self.listed[np.abs(values[..., None] - self.listed).argmin(axis=-1)]

@@ -1,7 +1,5 @@
 """A design as counterbalanced lists, for PsychoPy and jsPsych."""
 
-import csv
-import io
 import json
 import math
 import re
@@ -19,7 +17,8 @@ from tellapart.reading.design import DesignSource, read_design
 from tellapart.study import Study
 from tellapart.tasks.bandit.designs import rate_names
 from tellapart.tasks.bandit.task import Bandit
-from tellapart.writing.atomic import write_atomically
+from tellapart.writing.atomic import replace_together
+from tellapart.writing.tables import csv_text
 
 MOST_LISTS = 10_000
 MOST_ROWS = 2_000_000
@@ -63,16 +62,18 @@ def write_conditions(
 ) -> list[Path]:
     """Write list_1.csv and so on for PsychoPy, and timeline_variables.json for jsPsych."""
     made = conditions(study, design, lists, seed)
-    files = {f"list_{number}.csv": _csv(rows) for number, rows in enumerate(made, 1)}
-    files["timeline_variables.json"] = json.dumps(made) + "\n"
+    files = {
+        Path(folder, f"list_{number}.csv"): csv_text(rows[0], (row.values() for row in rows))
+        for number, rows in enumerate(made, 1)
+    }
+    files[Path(folder, "timeline_variables.json")] = json.dumps(made) + "\n"
     if (stale := Path(folder, f"list_{len(made) + 1}.csv")).exists():
         raise TellapartError(
             f"{stale} is from an export with more lists, and would be mistaken for one of these; "
             "remove the old lists, or write to another folder"
         )
-    for name, text in files.items():
-        write_atomically(Path(folder, name), text)
-    return [Path(folder, name) for name in files]
+    replace_together(files)
+    return list(files)
 
 
 def _orders(size: int) -> int:
@@ -123,11 +124,3 @@ def _trials(design: Design, number: int, seed: int) -> dict[str, Array]:
 def _rows(number: int, columns: dict[str, Array]) -> Conditions:
     table = zip(*(values.tolist() for values in columns.values()), strict=True)
     return [{"list_number": number + 1, **dict(zip(columns, row, strict=True))} for row in table]
-
-
-def _csv(rows: Conditions) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()

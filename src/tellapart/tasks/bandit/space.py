@@ -26,6 +26,8 @@ class BanditSpace(Space):
     Under a budget the number of problems follows, and then each kind's relative length.
     """
 
+    reach = 0.09
+
     def __init__(self, task: "Bandit", arms: int, kinds: int = 1) -> None:
         self.task, self.arms, self.kinds = task, arms, kinds
         if task.vary == "environment":

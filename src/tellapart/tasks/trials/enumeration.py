@@ -59,7 +59,7 @@ def enumerate_counts(
         if not negligible and len(rare := np.flatnonzero(log_chance < -180)):
             orders = sum(log_choices(n)[c[rare]] for n, c in zip(trials, counts, strict=True))
             log_chance[rare] = belief.evidence(table.likelihoods[m][rare], level)[0] + orders
-    for m in np.flatnonzero(analysis.probabilities == 0):
+    for m in np.flatnonzero(analysis.probabilities == 0).tolist():
         log_chances = np.insert(log_chances, m, -np.inf, axis=0)
     table.log_evidence = log_chances
     return table

@@ -25,6 +25,8 @@ MOST_DISTINCT = 16
 class TrialsSpace(Space):
     """The coordinates are each point's variables, and then under a budget each point's share."""
 
+    reach = 0.05
+
     def __init__(self, task: "Trials", scales: Mapping[str, Variable], points: int) -> None:
         self.task, self.scales, self.points = task, scales, points
         self.labels = [*scales] * points
@@ -53,7 +55,7 @@ class TrialsSpace(Space):
         return design if self.task.allows(self.task.points_of(design)) else None
 
     def natural_starts(self) -> list[Array]:
-        """Points evenly spaced over parts of the range, or bunched at a few places in it."""
+        """Points evenly spaced over parts of the range, bunched at a few places, or geometric."""
         starts = []
         for places in sorted({self.points, *(k for k in (3, 4, 6) if k < self.points)})[::-1]:
             for low, high in ((0, 1), (0.2, 1), (0.4, 1), (0, 0.7), (0.2, 0.8), (0, 0.4)):
@@ -62,6 +64,11 @@ class TrialsSpace(Space):
                 ]
                 starts.append(np.full(self.size, 0.5))
                 starts[-1][self.units] = line[:, None]
+        starts.append(np.full(self.size, 0.5))
+        for coordinates, scale in zip(self.units.T, self.scales.values(), strict=True):
+            starts[-1][coordinates] = scale.position(
+                scale.geometric(np.linspace(0, 1, self.points))
+            )
         return starts
 
     def richer(self, x: Array) -> tuple[Space, Array] | None:
