@@ -10,7 +10,8 @@ from scipy.special import betaln
 import tellapart as ta
 from tellapart.inference.families import family_for
 from tellapart.inference.group import fit_counts, fit_counts_poisson
-from tellapart.models.distributions import Uniform, parse_prior
+from tellapart.models.distributions import Uniform
+from tellapart.models.notation import parse_prior
 from tellapart.planning.priors import infer_priors
 from tellapart.writing.atomic import write_atomically
 from tellapart.writing.study import write_study

@@ -10,7 +10,7 @@ from studies import bandit, retention
 
 import tellapart as ta
 from tellapart.core.inequalities import Constraint
-from tellapart.models.distributions import parse_prior
+from tellapart.models.notation import parse_prior
 from tellapart.reading.design import read_design
 
 BANDIT = '[task]\nkind = "bandit"\ntrials = 5\n[models.epsilon_greedy]\n[models.wsls]\n'

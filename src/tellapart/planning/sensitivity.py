@@ -10,9 +10,9 @@ from tellapart.core.errors import TellapartError, unknown, within
 from tellapart.core.estimate import Estimate
 from tellapart.core.randomness import Stream, seed_or_fresh
 from tellapart.core.workers import Jobs, workers
-from tellapart.models.distributions import parse_prior
 from tellapart.models.model import Model
 from tellapart.models.moved import moved
+from tellapart.models.notation import parse_prior
 from tellapart.models.prior import Prior
 from tellapart.planning.design import design as best_design
 from tellapart.planning.evaluate import PREPARING, SCORING, checked_error, fresh_score

@@ -12,9 +12,9 @@ from tellapart.core.errors import TellapartError, unknown, within
 from tellapart.core.inequalities import Constraint
 from tellapart.models.builtin.catalogue import BUILT_IN, Entry
 from tellapart.models.curve import Curve
-from tellapart.models.distributions import parse_prior
 from tellapart.models.learner import Learner
 from tellapart.models.model import Form, Model
+from tellapart.models.notation import parse_prior
 from tellapart.models.prior import Prior
 from tellapart.models.rule import Rule
 from tellapart.models.simulator import Simulation, Simulator
