@@ -1,6 +1,9 @@
+import pickle
 import re
+import sys
 from contextlib import suppress
 
+import cloudpickle
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -47,6 +50,10 @@ def load(folder, text, code=""):
         (TRIALS.replace("lag", "delay"), "'lag' has no prior, and is not a variable"),
         (TRIALS.replace('"trials"', '"trials"\nresponse = "normal"'), "must return (mean, sd)"),
         (MINE, "has an unknown name 'curve'"),
+        (TRIALS.replace("[design]", "[design]\ndose = [1, 2]"), "no model takes 'dose'"),
+        (BANDIT + "[design]\narms = { max = 4, step = 1e-12 }", "arms must be whole numbers"),
+        (TRIALS + "priors = { a = beta(1, 1) }", "\n  priors = { a = beta(1, 1) }\nPut text in"),
+        (TRIALS + 'priors = { b = "gamma(2, rate=1)" }', "gamma(shape, scale), with numbers alone"),
     ],
 )
 def test_a_mistake_in_a_study_is_named(tmp_path, text, cause):
@@ -75,6 +82,45 @@ def test_a_fault_met_only_during_a_search_still_stops_it(tmp_path):
     code = "def curve(lag, a):\n    return np.where(a < 1e-5, np.nan, a / (1 + lag))"
     with pytest.raises(ta.TellapartError, match="returned nan at lag"):
         ta.design(load(tmp_path, MINE, code), seed=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(".", "before any data"), ("pilot.csv", "before any data"), ("study", r"mean .*study\.toml")],
+)
+def test_something_else_in_place_of_the_study_is_named(tmp_path, name, cause):
+    load(tmp_path, TRIALS)
+    with pytest.raises(ta.TellapartError, match=cause):
+        ta.load_study(tmp_path / name)
+
+
+def test_a_models_file_imports_its_own_siblings_and_workers_need_no_copy(tmp_path):
+    code = "import helpers\ndef curve(lag, a):\n    return a * helpers.share() + 0 * lag"
+    models, search_path = {}, list(sys.path)
+    for share in (0.25, 0.5):
+        (folder := tmp_path / str(share)).mkdir()
+        (folder / "helpers.py").write_text(f"def share():\n    return {share}")
+        models[share] = load(folder, MINE, code).models[1]
+    for share, model in models.items():
+        assert pickle.loads(cloudpickle.dumps(model.form.function))(lag=1, a=1) == share
+    assert models[0.25].source != models[0.5].source
+    assert sys.path == search_path
+
+
+def test_a_misnamed_column_of_samples_does_not_bring_back_the_default_prior(tmp_path):
+    (tmp_path / "fit.csv").write_text("a,decay\n0.9,0.1\n0.2,2\n")
+    with pytest.raises(ta.TellapartError, match="no column is named 'b'"):
+        load(tmp_path, TRIALS + 'samples = "fit.csv"')
+
+
+@pytest.mark.parametrize("index", ["", "Unnamed: 0"])
+def test_a_design_file_may_have_an_index_but_no_other_column(tmp_path, index):
+    study, path = load(tmp_path, TRIALS), tmp_path / "design.csv"
+    path.write_text(f"{index},lag\n0,3\n1,8\n")
+    assert read_design(study, path)["lag"].tolist() == [3, 8]
+    path.write_text(f"{index},lag,remarks\n0,3,checked\n")
+    with pytest.raises(ta.TellapartError, match="unknown column 'remarks'"):
+        read_design(study, path)
 
 
 def test_samples_from_an_earlier_fit_are_a_joint_prior(tmp_path):
@@ -125,6 +171,7 @@ def test_every_form_of_a_design_means_the_same(tmp_path):
         ("rates=0.3", "is for 1 arms"),
         ("rates=0,3,0,7", "is for 4 arms"),
         ("rates=0.3,x", "must be finite numbers"),
+        ("rates=0.3 0.7", "only commas between them"),
         ("rate=0.3,0.7", "did you mean 'rates'"),
         ("environment=0,2", "alpha above 0"),
         ("rates=0.3,0.7;trials=2.5", "whole number"),

@@ -1,5 +1,6 @@
 """The one exception that bad input raises, and help with wording it."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -22,9 +23,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Stop, with the command that installs it, if an optional dependency is missing."""
     if not all(find_spec(module) for module in modules):
+        # This Python's own pip finds tellapart installed, from wherever, and adds only the extra.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         raise TellapartError(
             f"{purpose} needs the {extra!r} extra. "
-            f'In a clone of tellapart, run: pip install ".[{extra}]"'
+            f'Run: {python} -m pip install "tellapart[{extra}]"'
         )
 
 

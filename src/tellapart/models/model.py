@@ -55,5 +55,5 @@ class Model:
 
 
 def show_values(values: Mapping[str, object]) -> str:
-    """Such as "lag = 8, a = 0.5", for messages."""
-    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())
+    """Such as "lag = 8, a = 0.5", for messages. A value with no name only carries a shape."""
+    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items() if name)

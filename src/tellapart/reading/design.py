@@ -10,13 +10,16 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, within
+from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.reading.cells import name_key, to_numbers
 from tellapart.study import Study
 
 DesignSource = str | PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, float]]
 """Such as "lag=1,2,4", a CSV file, {"lag": [1, 2, 4]}, a list of rows, or a DataFrame."""
 
 _BANDIT_COLUMNS = ("rate_1", "rate_2", "alpha", "beta")
+_SAVED_INDEX = "Unnamed: 0"
+"""What pandas calls a saved index that it reads back. Until then the index has no name."""
 
 
 def read_design(study: Study, source: DesignSource) -> Design:
@@ -45,6 +48,10 @@ def _short_form(text: str) -> dict[str, Any]:
         if name in columns:
             raise TellapartError(f"it gives {name} twice")
         items = [item.strip() for item in values.strip("; ").split(",")]
+        if np.isnan(to_numbers(items)).any():
+            raise TellapartError(
+                f"{name} must be finite numbers with only commas between them, not {values!r:.80}"
+            )
         columns[name] = items[0] if len(items) == 1 else items
     if lead.strip():
         raise TellapartError("expected a form like lag=1,2,4 or rates=0.3,0.7")
@@ -52,15 +59,25 @@ def _short_form(text: str) -> dict[str, Any]:
 
 
 def _from_file(path: Path, names: Sequence[str]) -> dict[str, Any]:
-    from tellapart.reading.cells import name_key
     from tellapart.reading.tables import read_table
 
     if not _is_file(str(path)):
         raise TellapartError("there is no such file, nor is it like lag=1,2,4 or rates=0.3,0.7")
     known = [*names, "trials", "arms", *(f"rate_{arm}" for arm in range(3, 17))]
     table, spelling = read_table(path, known), {name_key(name): name for name in known}
-    named = [name for name in table.header if name]
-    return {spelling.get(name_key(name), name): table.column(name).numbers() for name in named}
+    columns = {}
+    for title in filter(None, table.header):
+        name = title if title in known else spelling.get(name_key(title))
+        if name in columns:
+            raise TellapartError(f"it gives {name} twice")
+        if name:
+            columns[name] = table.column(title).numbers()
+        elif title != _SAVED_INDEX:
+            raise TellapartError(
+                "the header must name the design's columns only, but has an "
+                + unknown("column", title, [*names, "trials"])
+            )
+    return columns
 
 
 def _from_python(source: Any) -> dict[str, Any]:

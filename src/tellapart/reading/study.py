@@ -1,13 +1,13 @@
 """Studies, from a TOML file or from the same tables in Python."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
+from tomlkit.exceptions import ParseError, TOMLKitError
 
 from tellapart.core.dataset import Cell, DataOptions
 from tellapart.core.errors import TellapartError, unknown, within
@@ -20,23 +20,14 @@ from tellapart.study import Study
 from tellapart.tasks.task import Task
 
 _LONGEST = 1_000_000
+_NOT_STUDIES = (".csv", ".tsv", ".xlsx", ".json", ".py", ".sqlite")
 
 
-def load_study(path: str | PathLike[str]) -> Study:
+def load_study(path: str | os.PathLike[str]) -> Study:
     """Read and check a study file. The models' files that it names are run."""
     path = Path(path)
     with within(path):
-        try:
-            if path.stat().st_size > _LONGEST:
-                raise TellapartError("a study file may be 1 MB at most; is this the data file?")
-            tables = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
-        except OSError as error:
-            raise TellapartError(error.strerror or str(error)) from None
-        except UnicodeDecodeError:
-            raise TellapartError("it is not UTF-8 text; save it again as UTF-8") from None
-        except (TOMLKitError, RecursionError) as error:
-            raise TellapartError(f"it is not valid TOML: {error}") from None
-        return replace(_study(tables, path.parent), path=path.resolve())
+        return replace(_study(_read_tables(path), path.parent), path=path.resolve())
 
 
 def make_study(**tables: Mapping[str, Any]) -> Study:
@@ -45,6 +36,39 @@ def make_study(**tables: Mapping[str, Any]) -> Study:
     A model's `use` may be a function or a `Learner`, and a prior may be a SciPy distribution.
     """
     return _study(tables, Path())
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
+    try:
+        if path.is_dir() or path.suffix.lower() in _NOT_STUDIES:
+            raise TellapartError(
+                "expected a study file, such as study.toml, which comes before any data; "
+                "`tellapart example` lists some to start from"
+            )
+        if path.stat().st_size > _LONGEST:
+            raise TellapartError("a study file may be 1 MB at most; is this the data file?")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        hint = f"; did you mean {path}.toml?" if os.path.isfile(f"{path}.toml") else ""
+        raise TellapartError(f"{error.strerror or error}{hint}") from None
+    except UnicodeDecodeError:
+        raise TellapartError("it is not UTF-8 text; save it again as UTF-8") from None
+    try:
+        return tomlkit.parse(text).unwrap()
+    except (TOMLKitError, RecursionError) as error:
+        raise TellapartError(f"it is not valid TOML: {error}{_advice(error, text)}") from None
+
+
+def _advice(error: Exception, text: str) -> str:
+    """The line at fault and how TOML wants it. A repeated key is reported at a later line."""
+    if type(error) is ParseError or not isinstance(error, ParseError):
+        return ""
+    line = "".join(text.splitlines()[error.line - 1 : error.line]).strip()
+    return (
+        f"\n  {line:.200}\n"
+        'Put text in straight quotes, as in a = "beta(2, 5)", and write numbers as 0.5, '
+        "switches as true or false, and paths with /"
+    )
 
 
 def _study(given: Mapping[str, Any], folder: Path) -> Study:

@@ -43,7 +43,22 @@ def make_models(given: Mapping[str, Any], task: Task, folder: Path) -> tuple[Mod
     if any(model.jeffreys for model in models):
         for model in models:
             model.require_likelihood("a study with Jeffreys' prior")
+    if isinstance(task, Trials):
+        _check_used(task, models)
     return tuple(models)
+
+
+def _check_used(task: Trials, models: Sequence[Model]) -> None:
+    """A search would report arbitrary values of an idle variable as the best ones."""
+    curves = [m.form.run if isinstance(m.form, Simulation) else m.form for m in models]
+    taken = {name for curve in curves if isinstance(curve, Curve) for name in curve.variables}
+    idle = [name for name in task.variables if name not in taken]
+    # With no variable in use, the result says that the utility is flat.
+    if 0 < len(idle) < len(task.variables) and not (task.constraint or task.rule):
+        raise TellapartError(
+            f"[design]: no model takes {idle[0]!r}; remove it, or give a model's function "
+            "an argument of that name"
+        )
 
 
 def _probabilities(tables: Mapping[str, ModelTable]) -> list[float]:
@@ -123,6 +138,8 @@ def _prior(table: ModelTable, entry: Entry, parameters: Sequence[str], folder: P
     for name in sorted(parameters, key=[*stated, *parameters].index):
         if name in samples:
             continue
+        if samples and name in open_ones and not isinstance(stated.get(name), int | float):
+            raise TellapartError(f"samples: no column is named {name!r}; add one, or give a prior")
         if name not in stated:
             raise TellapartError(f"{name!r} has no prior, and is not a variable in [design]")
         with within(f"priors.{name}"):
@@ -151,7 +168,9 @@ def _samples(given: Any, parameters: Sequence[str], folder: Path) -> dict[str, A
         raise TellapartError(
             f"{len(table):,} rows is over the limit of {MOST_SAMPLES:,}; thin them"
         )
-    samples = {name: table.column(name).numbers() for name in parameters if table.find(name)}
+    # A column A stands for a parameter a, unless there is a parameter A too.
+    found = [p for p in parameters if p in table.header or set(table.find(p)) - set(parameters)]
+    samples = {name: table.column(name).numbers() for name in found}
     if not samples or len(table) < 2:
         raise TellapartError(
             f"expected two or more rows, and a column named after a parameter that has no prior "

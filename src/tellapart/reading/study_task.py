@@ -65,8 +65,10 @@ def _arm_options(stated: int | None, given: Any) -> tuple[int, ...]:
     if given is None:
         return (stated or 2,)
     arms = _within("arms", given, {"min": 2}, 2, MOST_ARMS)
-    options = np.arange(arms.low, arms.high + 1, arms.step) if arms.listed is None else arms.listed
-    if (options % 1).any() or stated not in (None, *options):
+    step, options = arms.step or 1, arms.listed
+    if options is None:
+        options = np.arange(arms.low, arms.high + 1, max(step, 1))
+    if step % 1 or (options % 1).any() or stated not in (None, *options):
         raise TellapartError("arms must be whole numbers, and include [task] arms if that is given")
     return tuple(sorted(map(int, options[options <= arms.high]), key=lambda k: k != stated))
 
