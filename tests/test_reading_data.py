@@ -14,6 +14,7 @@ from tellapart.core.errors import TellapartError
 from tellapart.reading import data as data_module
 from tellapart.reading import formats
 from tellapart.reading.data import read_data
+from tellapart.reading.study import make_study
 
 HEADER = "subject,block,trial,choice,reward\n"
 ROWS = "007,1,2,left,0\n007,2,1,left,1\n7,1,1,right,0\n007,1,1,right,1\n007,2,2,NA,\n"
@@ -329,3 +330,10 @@ def test_published_data(shared, name, study, summary):
 def test_published_data_that_must_be_refused(shared, name, message):
     with pytest.raises(TellapartError, match=message):
         read_data(bandit(), shared / "data" / name)
+
+
+def test_a_spreadsheets_error_is_no_id(tmp_path):
+    study = make_study(task={"kind": "trials"}, models={"power": {}})
+    (tmp_path / "data.csv").write_text("participant,lag,response\np1,1,1\n#REF!,2,0\n")
+    with pytest.raises(TellapartError, match=r"row 3.*'#REF!' is no id"):
+        read_data(study, tmp_path / "data.csv")

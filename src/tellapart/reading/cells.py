@@ -10,7 +10,9 @@ import numpy as np
 from tellapart.core.arrays import Array
 
 NOT_AVAILABLE = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+NO_ID = (*NOT_AVAILABLE, "#div/0!", "#name?", "#num!", "#ref!", "#value!")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -21,8 +23,23 @@ def tidy(value: object) -> str:
 
 
 def fold(value: object) -> str:
-    """A label without letter case, letter width or a closing full stop."""
-    return unicodedata.normalize("NFKC", tidy(value)).casefold().rstrip(".")
+    """A label without letter case or width, a closing full stop, or a guard against formulas."""
+    text = unicodedata.normalize("NFKC", tidy(value)).casefold().rstrip(".")
+    return text[1:] if text.startswith(("'=", "'@", "'+", "'-")) else text
+
+
+def write_id(name: str) -> str:
+    """An apostrophe guards an id that would pass for a formula, a blank or another id."""
+    bare = name.lstrip("'")
+    misleads = bare.startswith(tuple("=@+-")) or fold(bare) in NO_ID
+    return f"'{name}" if misleads or _WHOLE_FLOAT.fullmatch(bare) else name
+
+
+def read_id(text: str) -> str:
+    """Ids stay text: 007 is not 7. But 7.0 is, since floats print that way."""
+    if text[1:] and write_id(text[1:]) == text:
+        return text[1:]
+    return text.removesuffix(".0") if _WHOLE_FLOAT.fullmatch(text) else text
 
 
 def name_key(name: object) -> str:

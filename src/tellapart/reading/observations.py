@@ -1,6 +1,5 @@
 """From answered rows to the checked columns of a data set, for each kind of task."""
 
-import re
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
-from tellapart.reading.cells import fold, to_numbers
+from tellapart.reading.cells import NO_ID, fold, read_id, to_numbers
 from tellapart.reading.roles import Roles, setting
 from tellapart.reading.tables import Column, Table
 
@@ -16,9 +15,11 @@ _MISSED_HINT = "if it marks a missed trial, add it to [data] missing"
 
 
 def identify(column: Column) -> tuple[list[str], Array]:
-    """A column of ids, which stay text: 007 is not 7. But 7.0 is, since floats print that way."""
-    column.require(~column.blank(), "is no id; fill it in, or leave the row out with [data] where")
-    ids = [re.sub(r"^(\d+)\.0$", r"\1", text) for text in column.texts]
+    """A column's distinct ids, and each row's index into them."""
+    column.require(
+        ~column.among(NO_ID), "is no id; fill it in, or leave the row out with [data] where"
+    )
+    ids = [read_id(text) for text in column.texts]
     spellings: dict[str, str] = {}
     for code, text in enumerate(ids):
         if (other := spellings.setdefault(fold(text), text)) != text:
