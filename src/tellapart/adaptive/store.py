@@ -138,7 +138,8 @@ class Store:
         address = f"{self.path.as_uri()}?mode={mode}"
         with _turn(self.path), within(f"store {self.path}"):
             try:
-                with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as db:
+                connection = sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)
+            with closing(connection) as db:
                     # A rollback journal keeps all committed data in the one file that people copy.
                     db.execute("PRAGMA synchronous = EXTRA")
                     db.execute("BEGIN IMMEDIATE")
