@@ -139,7 +139,7 @@ class Store:
         with _turn(self.path), within(f"store {self.path}"):
             try:
                 connection = sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)
-            with closing(connection) as db:
+                with closing(connection) as db:
                     # A rollback journal keeps all committed data in the one file that people copy.
                     db.execute("PRAGMA synchronous = EXTRA")
                     db.execute("BEGIN IMMEDIATE")
