@@ -43,7 +43,7 @@ def run(session, steps, **truth):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_task_resumes_and_exports_data_with_the_same_evidence(name, tmp_path):
-    from tellapart.adaptive.export import export_sessions
+    from tellapart import export_sessions
 
     study, store = ta.make_study(**STUDIES[name]), tmp_path / "lab.sqlite"
     session = run(Session(study, store, "=p1", seed=3), 3)
@@ -52,7 +52,7 @@ def test_every_task_resumes_and_exports_data_with_the_same_evidence(name, tmp_pa
     assert resumed.ask() == session.ask()
     assert resumed.to_dict() == json.loads(json.dumps(session.to_dict(), allow_nan=False))
     export_sessions(study, store, tmp_path / "lab.csv")
-    assert ta.read_data(study, tmp_path / "lab.csv").participants == ("'=p1",)
+    assert ta.read_data(study, tmp_path / "lab.csv").participants == ("=p1",)
     if len(study.models) > 1:
         expected = compare(study, tmp_path / "lab.csv").log_evidence
         assert session.log_evidence == pytest.approx(expected, abs=0.02)

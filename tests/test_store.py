@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import tellapart as ta
-from tellapart.adaptive.export import export_sessions
 from tellapart.adaptive.session import Session
 
 HERE = Path(__file__).parent
@@ -22,13 +21,24 @@ def test_a_store_of_format_1_resumes_and_exports_under_the_data_table(tmp_path):
     named = study(data={"participant": "who", "lag": "s", "correct": "k", "where": {"phase": 2}})
     session = Session(named, store, "p01")
     assert (session.seed, session.steps) == (7, 2)
-    export_sessions(named, store, tmp_path / "out.csv")
+    ta.export_sessions(named, store, tmp_path / "out.csv")
     data = ta.read_data(named, tmp_path / "out.csv")
     assert (data.participants, data.columns["lag"][0], *data.columns["response"]) == (
         ("p01",),
         2.5,
         7,
     )
+
+
+def test_awkward_ids_and_headers_are_exported_inert_and_read_back_the_same(tmp_path):
+    ids = ("=1+1", "''=1+1", "-1", "NA", "'NA", "'", "'a", "1", "1.0", "007", "#REF!", 'a,"é"')
+    named, path = study(data={"participant": "@who", "lag": "=s"}), tmp_path / "out.csv"
+    for name in ids:
+        Session(named, tmp_path / "lab.sqlite", name, seed=1).tell({"lag": 1}, 5)
+    ta.export_sessions(named, tmp_path / "lab.sqlite", path)
+    assert ta.read_data(named, path).participants == ids
+    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    assert not [cell for line in lines for cell in line.split(",") if cell.startswith(tuple("=@-"))]
 
 
 def test_changes_are_refused(tmp_path):

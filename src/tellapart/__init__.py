@@ -11,7 +11,6 @@ from tellapart.core.version import __version__
 if TYPE_CHECKING:
     from tellapart import plots as plots
     from tellapart.adaptive.dry_run import dry_run as dry_run
-    from tellapart.adaptive.export import export_sessions as export_sessions
     from tellapart.adaptive.serve import serve as serve
     from tellapart.adaptive.session import Session as Session
     from tellapart.core.design import Design as Design
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
     from tellapart.writing.examples import copy_example as copy_example
     from tellapart.writing.examples import list_examples as list_examples
     from tellapart.writing.results import save as save
+    from tellapart.writing.sessions import export_sessions as export_sessions
     from tellapart.writing.study import write_study as write_study
 
 _HOMES = {
@@ -55,7 +55,7 @@ _HOMES = {
     "design": "planning.design",
     "dry_run": "adaptive.dry_run",
     "evaluate": "planning.evaluate",
-    "export_sessions": "adaptive.export",
+    "export_sessions": "writing.sessions",
     "infer_priors": "planning.priors",
     "list_examples": "writing.examples",
     "load_study": "reading.study",

@@ -8,7 +8,7 @@ from typing import Any
 
 from tellapart.planning.results import plain
 from tellapart.writing.atomic import check_writable, replace_together
-from tellapart.writing.tables import csv_text
+from tellapart.writing.tables import rows_text
 
 _TABLES = ("design", "session", "participants", "power", "sensitivity", "dry-run")
 _STUDY = "inferred-study.toml"
@@ -80,6 +80,4 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _csv(rows: Rows) -> str:
-    flat = [_flat(row) for row in rows]
-    header = list({name: None for row in flat for name in row})
-    return csv_text(header, (map(row.get, header) for row in flat))
+    return rows_text([_flat(row) for row in rows])

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?!([\d.]*|inf)\Z)")
@@ -15,6 +15,12 @@ def csv_text(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     writer.writerow(map(inert, header))
     writer.writerows(map(inert, row) for row in rows)
     return text.getvalue()
+
+
+def rows_text(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A column for each key that any row has."""
+    header = list({name: None for row in rows for name in row})
+    return csv_text(header, (map(row.get, header) for row in rows))
 
 
 def inert(cell: Any) -> Any:

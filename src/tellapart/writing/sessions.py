@@ -1,6 +1,5 @@
 """A store's data as a CSV file that the same study reads."""
 
-import csv
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -10,9 +9,11 @@ from tellapart.adaptive.steps import Row, read_step
 from tellapart.adaptive.store import Store
 from tellapart.core.dataset import DataOptions
 from tellapart.core.errors import TellapartError
-from tellapart.reading.cells import NOT_AVAILABLE, fold, name_key, to_numbers
+from tellapart.reading.cells import name_key, to_numbers, write_id
 from tellapart.reading.roles import SYNONYMS, Roles, name_roles
 from tellapart.study import Study
+from tellapart.writing.atomic import write_atomically
+from tellapart.writing.tables import rows_text
 
 
 def export_sessions(study: Study, store: str | PathLike[str], path: str | PathLike[str]) -> int:
@@ -27,23 +28,15 @@ def export_sessions(study: Study, store: str | PathLike[str], path: str | PathLi
     rows = [_named(row, extras, roles, study.data) for row, extras in _rows(study, log)]
     if not rows:
         raise TellapartError(f"store {log.path} holds no trials yet")
-    header, draft = list({name: None for row in rows for name in row}), Path(f"{path}.part")
-    try:
-        with draft.open("w", newline="", encoding="utf-8-sig") as file:
-            lines: list[list[Any]] = [header, *([row.get(name) for name in header] for row in rows)]
-            csv.writer(file).writerows(map(_inert, line) for line in lines)
-        draft.replace(path)
-    except OSError as error:
-        raise TellapartError(f"cannot write {path}: {error.strerror}") from None
+    # The byte-order mark has Excel read participants' names as UTF-8.
+    write_atomically(path, "\ufeff" + rows_text(rows))
     return len(rows)
 
 
 def _rows(study: Study, log: Store) -> Iterator[tuple[Row, Row]]:
     """Each row by role, and what else is known of it."""
     for participant in log.participants():
-        # These would be read as no id at all, or as another id once made inert.
-        quoted = fold(participant) in NOT_AVAILABLE or participant.startswith("'")
-        who = {"participant": "'" * quoted + participant}
+        who = {"participant": write_id(participant)}
         for number, (_, told) in enumerate(log.steps(participant), 1):
             step = read_step(study, **told)
             for trial, row in enumerate(step.rows, 1):
@@ -83,8 +76,3 @@ def _clash(table: str, key: str, value: Any) -> TellapartError:
     return TellapartError(
         f"[data] {table} would leave out the rows with {key} = {value!r}; remove it to export"
     )
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
