@@ -8,11 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, expit, gammainc, gammainccinv, gammaincinv, gammaln
+from scipy.special import betainc, digamma, expit, gammainc, gammainccinv, gammaincinv, gammaln
 
 from tellapart.core.arrays import Array
 
-_MOST_ROUNDS = 20_000
+_MOST_ROUNDS = 200
 
 
 class Frequencies(NamedTuple):
@@ -54,23 +54,36 @@ def model_frequencies(log_evidence: Array) -> Frequencies:
 
 
 def _dirichlet_counts(evidence: Array) -> Array:
-    """Share each person among the models, and count the shares, until the counts settle."""
-    counts, active = np.ones(evidence.shape[:2]), np.arange(evidence.shape[1])
+    """The counts that come back when each person is shared among the models in their light.
+
+    Merely repeating that takes thousands of rounds on weak evidence, so this is Newton's method.
+    """
+    evidence = np.ascontiguousarray(evidence.swapaxes(0, 1))
+    counts = 1 + (evidence / evidence.sum(axis=1, keepdims=True)).sum(axis=2)
+    active, identity = np.arange(len(counts)), np.eye(counts.shape[1])
     for _ in range(_MOST_ROUNDS):
-        weight = np.exp(digamma(counts[:, active]))
-        total = np.einsum("mg,mgp->gp", weight, evidence)
-        new = 1 + weight * np.einsum("mgp,gp->mg", evidence, 1 / total)
-        moving = np.abs(new - counts[:, active]).max(axis=0) > 1e-7
-        counts[:, active] = new
+        now = counts[active]
+        weight = np.exp(digamma(now))
+        ratios = evidence / (weight[:, None] @ evidence)
+        excess = 1 + weight * ratios.sum(axis=2) - now
+        overlap = weight[:, :, None] * (ratios @ ratios.swapaxes(1, 2)) * weight[:, None]
+        # The inverse of digamma's slope is about `run`, which only steers the steps.
+        run = now - 0.5 + 0.1 / now
+        slopes = overlap + identity * (run - now + 1)[:, None]
+        step = run * np.linalg.solve(slopes, excess[..., None])[..., 0]
+        counts[active] = np.maximum(now + step, np.maximum(now / 4, 1))
+        moving = (np.abs(step) > 1e-6).any(axis=1)
         if not moving.any():
             break
         if moving.mean() < 0.7:
-            active, evidence = active[moving], evidence[:, moving]
-    return counts
+            active, evidence = active[moving], evidence[moving]
+    return counts.T
 
 
 def _exceedance(counts: Array) -> Array:
     """A Dirichlet is independent gammas, rescaled: integrate over the greatest one's log."""
+    if len(counts) == 2:  # The same integral in closed form, which is a hundred times faster.
+        return betainc(counts[::-1], counts, 0.5)
     top = counts.max(axis=0)
     x = np.geomspace(gammaincinv(top, 1e-9), gammainccinv(top, 1e-12), 100, axis=-1)
     shape = counts[..., None]

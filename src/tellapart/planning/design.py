@@ -204,7 +204,7 @@ def _baselines(
 
 def _spread(objective: Objective, best: Design) -> Estimate:
     """How much the best design gains over the worst of a few scattered ones."""
-    count = max(200, objective.allowance // 200)
+    count = max(4 * objective.least_rows, objective.allowance // 200)
     values = objective.sample([best, *objective.probes], count)
     values = values[np.isfinite(values).all(axis=1)]
     gains = values[0] - values[values.mean(axis=1).argmin()]

@@ -98,11 +98,11 @@ def _measure(
     sizes: Sequence[int],
     rng: np.random.Generator,
 ) -> Array:
-    population = Pool(one.log_evidence, (shares @ one.chances)[None])
+    population = Pool(one.log_evidence, (shares @ one.chances)[None]).pick(0, _PEOPLE_AT_ONCE, rng)
     found = np.zeros((len(one.log_evidence), len(sizes), 1, 6))
     for i, size in enumerate(sizes):
         for part in np.array_split(np.arange(groups), -(-groups * size // _PEOPLE_AT_ONCE)):
-            people = rng.choice(population.pick(0, _PEOPLE_AT_ONCE, rng), (len(part), size))
+            people = rng.choice(population, (len(part), size))
             for level, log_evidence in enumerate(one.log_evidence.take(people, axis=2)):
                 chances = _verdicts(analysis, log_evidence, int(shares.argmax()), threshold)
                 found[level, i, 0, 1:] += np.array(chances) * len(part) / groups

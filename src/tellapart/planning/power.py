@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -120,7 +120,8 @@ def power(
 
     `sizes` are other numbers of problems or trials to try, as `scale` says; the default is half
     and twice the design's. `frequencies` are the models' shares of a mixed population. Every
-    chance has a standard error of `se` or less, which is 0.002 unless stated.
+    chance has a standard error of `se` or less. Unless that is stated, it is 0.002 for the design
+    itself and 0.005 for the baselines and other sizes.
     """
     table, seed = read_design(study, design), seed_or_fresh(seed)
     _require_suitable(study, target, frequencies is not None)
@@ -138,8 +139,9 @@ def power(
     )
     with workers(jobs):
         own = question.answer(table, "Power")
-        conventional = question.beside(own, study.task.baselines(table) if baselines else {})
-        resized = question.beside(own, scaled, f" {scale}")
+        rougher = replace(question, se=se or 0.005)
+        conventional = rougher.beside(own, study.task.baselines(table) if baselines else {})
+        resized = rougher.beside(own, scaled, f" {scale}")
     return Power(
         **vars(own),
         baselines=conventional,

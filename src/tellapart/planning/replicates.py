@@ -19,6 +19,7 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
 from tellapart.planning.groups import Pool, enumerated_pool, simulated_pool
+from tellapart.scoring.estimates import FINEST
 from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import UTILITIES
 from tellapart.tasks.outcomes import Analysis
@@ -34,7 +35,6 @@ _ROWS = 3000
 """Simulated participants in a replicate, from all the models together."""
 _SLOWEST = 0.002
 """Rough seconds for a participant from each model, past which nodes are refined no further."""
-_FINEST = 14
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Replicates:
         """Refine the nodes, and add replicates, until every chance has this error or less."""
         scorer, level = Scorer(self.analysis, UTILITIES["information"]), 1
         while True:
-            last = level == _FINEST or scorer.cost(self.design, level + 1) > _SLOWEST
+            last = level == FINEST or scorer.cost(self.design, level + 1) > _SLOWEST
             if found := self._at_level(level, sorted(set(sizes)), se, last):
                 return found
             level += 1

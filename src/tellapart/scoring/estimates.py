@@ -16,7 +16,7 @@ from tellapart.scoring.scorer import Scorer, chunk_size
 
 MOST_ROWS = 50_000_000
 """Simulated data sets for each model."""
-_FINEST = 14
+FINEST = 14
 _STILL_TO_COME = 0.7
 """All further levels together move a value by less than this share of the last move."""
 _PILOT, _MAIN = range(2)
@@ -57,7 +57,7 @@ def exact_score(
     """Refine the nodes until the value settles. The last changes give its error."""
     closed_form = _needs_no_nodes(scorer, design)
     found, last, change = None, math.nan, 0.0
-    for level in range(1 if tolerance > 1e-4 else 2, _FINEST):
+    for level in range(1 if tolerance > 1e-4 else 2, FINEST):
         if (result := scorer.exact(design, level, effort, negligible)) is None:
             break
         value, left_out = result
@@ -112,7 +112,7 @@ def settle_level(
 ) -> tuple[int, float, float]:
     """The coarsest level whose error, judged by the next level on the same data, is tolerable.
 
-    Returns that level, how far the next moves the value, and the error that is left once the move is added.
+    Returns that level, how far the next moves the value, and the error left after that move.
     """
     if _needs_no_nodes(scorer, design):
         return 0, 0.0, 0.0
@@ -124,7 +124,7 @@ def settle_level(
             moves = np.where(fine == coarse, 0.0, fine - coarse)
             move, noise = float(moves.mean()), float(moves.std()) / math.sqrt(len(moves))
         error = math.hypot(_STILL_TO_COME * move, noise)
-        if error < tolerance or level == _FINEST or scorer.cost(design, level + 2) * count > 20:
+        if error < tolerance or level == FINEST or scorer.cost(design, level + 2) * count > 20:
             return level, move, error
         if abs(move) < noise < 2 * tolerance and count < 4000:
             count *= 4

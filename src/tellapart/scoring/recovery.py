@@ -10,12 +10,13 @@ from tellapart.core.design import Design
 from tellapart.core.estimate import Method
 from tellapart.core.randomness import Stream
 from tellapart.core.workers import spread
-from tellapart.scoring.estimates import exact_score, settle_level
+from tellapart.scoring.estimates import FINEST, settle_level
 from tellapart.scoring.scorer import Scorer, chunk_size, simulated_table
 from tellapart.scoring.utilities import UTILITIES, share_of_wins
 from tellapart.tasks.outcomes import Analysis
 
 _ROWS = 10_000
+_TOLERANCE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,8 @@ class Recovery:
 def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recovery:
     scorer, models = Scorer(analysis, UTILITIES["recovery"]), analysis.generating
     names = [analysis.models[model].name for model in models]
-    if exact := exact_score(scorer, design, 1e-4, 1.0, 1e-11):
-        coarse, fine = (_enumerated(analysis, design, max(0, exact.level - k)) for k in (1, 0))
-        return Recovery(names, fine, np.abs(fine - coarse), "exact")
+    if not analysis.lower_bound and (exact := _enumerated(analysis, design)):
+        return Recovery(names, *exact, "exact")
     level, _, inner = settle_level(scorer, design, 0.002, stream)
     size = chunk_size(analysis, design)
     work = partial(_simulated, analysis, design, level, size, stream)
@@ -42,14 +42,22 @@ def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recov
     return Recovery(names, chances, error, "simulation")
 
 
-def _enumerated(analysis: Analysis, design: Design, level: int) -> Array:
-    table, models = (
-        analysis.task.enumerate(analysis, design, level, 1.0, 1e-11),
-        analysis.generating,
-    )
-    assert table is not None
-    chances = np.exp(table.log_evidence[models] + table.log_multiplicity)
-    return chances @ share_of_wins(table.log_posterior[models]).T
+def _enumerated(analysis: Analysis, design: Design) -> tuple[Array, Array] | None:
+    """The chances on ever finer nodes, and their last change. None if that is too costly."""
+    found, last, models = None, None, analysis.generating
+    for level in range(1, FINEST):
+        if (table := analysis.task.enumerate(analysis, design, level, 1.0, 1e-11)) is None:
+            break
+        chances = np.exp(table.log_evidence[models] + table.log_multiplicity)
+        chances = chances @ share_of_wins(table.log_posterior[models]).T
+        if analysis.is_closed_form(design):
+            return chances, np.zeros_like(chances)
+        if last is not None:
+            found = chances, np.abs(chances - last)
+            if level > 2 and found[1].max() < _TOLERANCE:
+                break
+        last = chances
+    return found
 
 
 def _simulated(

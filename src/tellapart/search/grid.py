@@ -8,7 +8,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
 from tellapart.search.found import Found
-from tellapart.search.local import LEAST_ROWS, race
+from tellapart.search.local import race
 from tellapart.search.objective import Objective
 from tellapart.tasks.space import Space
 
@@ -16,7 +16,11 @@ _LEVELS = (201, 101, 51, 41, 21, 17, 13, 11, 9, 7, 6, 5, 4, 3, 2)
 
 
 def grid(objective: Objective, space: Space) -> Found:
-    most = 2 * objective.allowance if objective.is_exact else objective.allowance / LEAST_ROWS / 12
+    most = (
+        2 * objective.allowance
+        if objective.is_exact
+        else objective.allowance / objective.least_rows / 12
+    )
     rich = space.richest()
     space = rich if grid_size(rich, 3) <= most else space
     levels = finest_levels(space, most)

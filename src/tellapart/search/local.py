@@ -11,9 +11,6 @@ from tellapart.core.design import Design
 from tellapart.search.objective import Objective
 from tellapart.tasks.space import Space
 
-LEAST_ROWS = 48
-"""With fewer rows for a design, the time goes on overheads."""
-
 
 def race(
     objective: Objective, space: Space, points: Sequence[Array], share: float, keep: int = 1
@@ -22,7 +19,7 @@ def race(
     field, totals = np.array(points), np.zeros(len(points))
     rounds = 1 if objective.is_exact else max(1, math.ceil(math.log2(len(points) / keep)))
     for _ in range(rounds):
-        count = max(LEAST_ROWS, int(share * objective.allowance / (rounds * len(field))))
+        count = max(objective.least_rows, int(share * objective.allowance / (rounds * len(field))))
         totals = totals + count * objective(space, field, count)
         order = np.argsort(-totals, kind="stable")[: max(keep, (len(field) + 1) // 2)]
         field, totals = field[order], totals[order]
@@ -85,8 +82,8 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
     """Spall's simultaneous perturbation, with Adam's step sizes and the late iterates averaged."""
     rows = share * objective.allowance
     pairs = 2 if space.size <= 4 else 4
-    steps = int(np.clip(rows / (2 * pairs * 4 * LEAST_ROWS), 12, 30 + 4 * space.size))
-    count = max(LEAST_ROWS, int(rows / (2 * pairs * steps)))
+    steps = int(np.clip(rows / (2 * pairs * 4 * objective.least_rows), 12, 30 + 4 * space.size))
+    count = max(objective.least_rows, int(rows / (2 * pairs * steps)))
     rng, free = objective.generator(), ~_held_by_bounds(objective, space, x, count)
     momentum, scale, path = np.zeros(space.size), 0.0, []
     for step in range(steps):
@@ -145,7 +142,7 @@ def simplified(objective: Objective, space: Space, x: Array, share: float) -> Ar
 
 def first_as_good(objective: Objective, designs: Sequence[Design | None], share: float) -> int:
     """The first design that the best does not beat by over half the error of their difference."""
-    count = max(LEAST_ROWS, int(share * objective.allowance / len(designs)))
+    count = max(objective.least_rows, int(share * objective.allowance / len(designs)))
     values = objective.sample(designs, count)
     best = values[values.mean(axis=1).argmax()]
     with np.errstate(invalid="ignore"):

@@ -12,7 +12,6 @@ from tellapart.core.arrays import Array
 from tellapart.search.diagnostics import geweke_z, r_hat
 from tellapart.search.found import Found, best_of, designs_at
 from tellapart.search.grid import finest_levels, grid_steps
-from tellapart.search.local import LEAST_ROWS
 from tellapart.search.objective import Objective, random_points
 from tellapart.tasks.space import Space
 
@@ -73,11 +72,12 @@ def propose(space: Space, x: Array, width: float, rng: np.random.Generator) -> A
 def _still_surface(objective: Objective, space: Space) -> tuple[Surface, int]:
     """The utility at any points, and how many steps of the chains it can afford."""
     if objective.is_exact and objective.seconds < 1e-3:
-        return lambda points: objective(space, points), 4000
+        return lambda points: objective(space, points), objective.at_least(4000)
     if space.size <= 3:
-        return _interpolated(objective, space), 4000
-    steps = int(np.clip(objective.allowance / (1 if objective.is_exact else 1000), 400, 2000))
-    count = max(LEAST_ROWS, objective.allowance // (CHAINS * steps))
+        return _interpolated(objective, space), objective.at_least(4000)
+    affordable = objective.allowance // (1 if objective.is_exact else 1000)
+    steps = int(np.clip(affordable, objective.at_least(400), 2000))
+    count = max(objective.least_rows, objective.allowance // (CHAINS * steps))
 
     def surface(points: Array) -> Array:
         return objective.sample([space.decode(x) for x in points], count, batch=1).mean(axis=1)
@@ -91,7 +91,7 @@ def _interpolated(objective: Objective, space: Space) -> Surface:
     most = objective.allowance if objective.is_exact else objective.allowance / 1000
     levels = max(7, finest_levels(space, most))
     steps = np.array(grid_steps(space, levels))
-    count = max(LEAST_ROWS, objective.allowance // len(steps))
+    count = max(objective.least_rows, objective.allowance // len(steps))
     values = np.maximum(objective(space, steps / (levels - 1), count), 0)
     everywhere = np.indices([levels] * space.size).reshape(space.size, -1).T
     everywhere[:, space.unordered] = np.sort(everywhere[:, space.unordered])

@@ -50,7 +50,9 @@ class Objective:
         most *= 10 if self.scorer.analysis.lower_bound else 1
         budget = min(SECONDS, 0.8 * size) if self.is_exact else SECONDS
         self.allowance = int(effort * min(most, budget / seconds))
-        self.seconds = seconds
+        self.seconds, self.effort = seconds, effort
+        # With under 48 rows for a design the time goes on overheads, unless the rows are slow.
+        self.least_rows = int(np.clip(0.03 / seconds, 8, 48))
 
     @property
     def is_exact(self) -> bool:
@@ -85,6 +87,10 @@ class Objective:
         if np.isposinf(values).any():
             raise _infinite(self.scorer.utility)
         return values
+
+    def at_least(self, count: int) -> int:
+        """Steps or particles that a sampler takes whatever they cost, unless effort is tiny."""
+        return int(count * np.clip(10 * self.effort, 0.15, 1))
 
     def generator(self) -> np.random.Generator:
         """Fresh random numbers for a search's own choices."""

@@ -8,7 +8,6 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.inference.importance import effective_size
 from tellapart.search.found import Found, best_of, designs_at
-from tellapart.search.local import LEAST_ROWS
 from tellapart.search.mcmc import log_utility, propose
 from tellapart.search.objective import Objective, random_points
 from tellapart.tasks.space import Space
@@ -45,8 +44,9 @@ def smc(objective: Objective, space: Space) -> Found:
 def _sizes(objective: Objective) -> tuple[int, int, int]:
     """Particles, moves at each stage, and simulated rows for each score."""
     if objective.is_exact:
-        return int(np.clip(objective.allowance // STAGES, 48, 200)), 2, 1
-    return 24, 1, max(LEAST_ROWS, int(0.7 * objective.allowance / (STAGES * 2 * 24)))
+        return int(np.clip(objective.allowance // STAGES, objective.at_least(48), 200)), 2, 1
+    size = objective.at_least(24)
+    return size, 1, max(objective.least_rows, int(0.7 * objective.allowance / (STAGES * 2 * size)))
 
 
 def _next_rise(heights: Array, limit: float) -> float:

@@ -45,7 +45,7 @@ def _slice(objective: Objective, found: Found, moving: Array, levels: int, share
     flat = points.reshape(-1, space.size).copy()
     if {*moving} <= {*space.unordered} and len(moving) > 1:
         flat[:, moving] = np.sort(flat[:, moving])
-    count = int(np.clip(2.5 * share / objective.seconds / len(flat), 64, 4000))
+    count = int(np.clip(2.5 * share / objective.seconds / len(flat), objective.least_rows, 4000))
     values = objective.sample([space.decode(x) for x in flat], count, batch=1).mean(axis=1)
     along = space.values(np.tile(line[:, None], space.size))
     return Slice(

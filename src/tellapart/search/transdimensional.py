@@ -9,7 +9,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.search.found import Found, best_of, designs_at
-from tellapart.search.local import LEAST_ROWS, race
+from tellapart.search.local import race
 from tellapart.search.mcmc import log_utility, propose
 from tellapart.search.objective import Objective, random_points
 from tellapart.tasks.space import Space
@@ -20,8 +20,9 @@ CONCENTRATION = 2.0
 
 def transdimensional(objective: Objective, space: Space) -> Found:
     space, rng = space.richest(), objective.generator()
-    steps = int(np.clip(objective.allowance * (1.5 if objective.is_exact else 5e-4), 150, 3000))
-    count = max(LEAST_ROWS, int(0.65 * objective.allowance / (2 * CHAINS * steps)))
+    affordable = objective.allowance * (1.5 if objective.is_exact else 5e-4)
+    steps = int(np.clip(affordable, objective.at_least(150), 3000))
+    count = max(objective.least_rows, int(0.65 * objective.allowance / (2 * CHAINS * steps)))
     starts = space.natural_starts() + random_points(space, 8, rng)
     x = np.array(race(objective, space, starts, 0.05, keep=CHAINS))
     path: list[Array] = []
@@ -33,10 +34,10 @@ def transdimensional(objective: Objective, space: Space) -> Found:
         path.extend(x)
     late = path[len(path) // 2 :]
     distinct = np.bincount([len(np.unique(each[space.units], axis=0)) for each in late])
-    shares = {str(k): float(n / len(late)) for k, n in enumerate(distinct) if n}
+    shares = {f"share_with_{k}_distinct": float(n / len(late)) for k, n in enumerate(distinct) if n}
     best = best_of(objective, space, [*x, *late[:: max(1, len(late) // 8)]])
     samples = designs_at(space, late[:: max(1, len(late) // 500)])
-    return Found(space, best, samples, {"steps": steps, "distinct_points": shares})
+    return Found(space, best, samples, {"steps": steps, **shares})
 
 
 def _move(space: Space, x: Array, width: float, rng: np.random.Generator) -> Array:

@@ -15,7 +15,7 @@ from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelih
 
 _BLOCK = 2**16
 # Loading Numba costs about as much as NumPy spends on 10 million trials times values, and
-# integration calls a likelihood many times over.
+# integration calls a likelihood many times over: six times more with each further parameter.
 _MANY_TRIALS = 5_000
 _MUCH_WORK = 2_000_000
 
@@ -75,7 +75,8 @@ class LearnerLikelihood(Likelihood):
     def __init__(self, name: str, learner: Learner, histories: Histories) -> None:
         self.name, self.learner, self.histories = name, learner, histories
         self._kernel = Kernel(name, learner, histories.arms)
-        self._many_trials = len(histories.choices) >= _MANY_TRIALS
+        harder = 6 ** max(0, len(learner.parameters) - 2)
+        self._many_trials = harder * len(histories.choices) >= _MANY_TRIALS
 
     def __len__(self) -> int:
         return len(self.histories)

@@ -21,6 +21,7 @@ from tellapart.tasks.bandit import learners, rules, simulators
 from tellapart.tasks.bandit.designs import rate_names, schedule_of, with_environment, with_rates
 from tellapart.tasks.bandit.enumeration import Enumeration, Polynomial, enumerate_outcomes
 from tellapart.tasks.bandit.histories import Histories, Schedule
+from tellapart.tasks.bandit.kernel import Kernel
 from tellapart.tasks.bandit.space import BanditSpace
 from tellapart.tasks.outcomes import Analysis, Outcomes
 from tellapart.tasks.simulators import check_simulator
@@ -177,8 +178,12 @@ class Bandit(Task):
             return Costs(100 * trials if model.form.vectorised else 2000 * trials + 10_000, 0, 0)
         if isinstance(model.form, Rule):
             return Costs(20 * trials + 300, 1.5, 100)
-        node = 0.6 * trials * self.schedule(design).rates.shape[1] + 8
-        return Costs(100 * trials, node, node + 100)
+        assert isinstance(model.form, Learner)
+        arms = self.schedule(design).rates.shape[1]
+        compiles = Kernel(model.name, model.form, arms).source()
+        simulation, node = (100, 0.6) if compiles else (1000, 15)
+        node = node * trials * arms + 8
+        return Costs(simulation * trials, node, node + 100)
 
     def enumerate(
         self, analysis: Analysis, design: Design, level: int, effort: float, negligible: float
