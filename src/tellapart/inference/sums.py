@@ -69,7 +69,8 @@ def _moments(log_likelihood: Array, log_weight: Array, likeliest: Array) -> Arra
 
 
 # Reordering lets these sums vectorise. It would break exp32, so they have a function to themselves.
-@njit(cache=True, fastmath={"reassoc", "contract", "nsz"})
+# Unless it is inlined, Numba 0.59 rounds differently in fresh and in cached code.
+@njit(cache=True, forceinline=True, fastmath={"reassoc", "contract", "nsz"})
 def _totals(weights: Array, logs: Array, count: int) -> tuple[float, float, float]:
     total = weighted = squares = float32(0)
     for node in range(count):
