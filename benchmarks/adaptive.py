@@ -49,12 +49,14 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--peers", type=Path, help="without it, only tellapart is measured")
 parser.add_argument("--people", type=int, default=6)
 parser.add_argument("--sizes", type=int, nargs="+", default=[1, 10])
+parser.add_argument("--workloads", nargs="+", default=[*PEERS, "memory"])
 options = parser.parse_args()
 
 print("| Workload | Size | Tool | Median ms | Slowest ms | Set-up ms | Ratio | Error | MiB |")
 print("|---" * 9 + "|")
 for size in options.sizes:
-    for workload, (name, tool) in PEERS.items():
+    for workload in filter(PEERS.get, options.workloads):
+        name, tool = PEERS[workload]
         people, peer = options.people if size == 1 else 1, None
         if options.peers:
             peer = run(tool, workload, size, people, STEPS[workload] if size == 1 else 2)
@@ -63,6 +65,7 @@ for size in options.sizes:
         row(workload, size, "tellapart", run("tellapart", *arguments), peer)
         if size == 1:
             row(workload, size, "with a store", run("tellapart", *arguments, "--store"), peer)
-row("50 live sessions", 1, "tellapart", run("tellapart", "psychometric", 1, 50, 40, "--keep"))
-if options.peers:
+if "memory" in options.workloads:
+    row("50 live sessions", 1, "tellapart", run("tellapart", "psychometric", 1, 50, 40, "--keep"))
+if "memory" in options.workloads and options.peers:
     row("50 live sessions", 1, "ADOpy", run("adopy", "psychometric", 1, 50, 1, "--keep"))

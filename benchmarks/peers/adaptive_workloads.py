@@ -22,7 +22,7 @@ def designs(workload, size):
 
 
 def person(workload, number):
-    """The true log10 k, threshold or P(power), and a function that answers a design."""
+    """Someone from the priors: their log10 k, threshold or P(power), and how they answer."""
     rng = np.random.default_rng(number)
     u, v = rng.random(2)
 
@@ -35,12 +35,13 @@ def person(workload, number):
         return int(rng.random() < 0.96 - 0.46 * np.exp(-rate))
 
     def retention(lag):
-        return int((rng.random(10) < 0.9025 * (lag + 1) ** -0.4861).sum())
+        b, span = (1 - v ** (1 / 4), np.log1p(lag)) if number % 2 else (1 - v ** (1 / 80), lag)
+        return int((rng.random(10) < np.sqrt(u) * np.exp(-b * span)).sum())
 
     return {
         "discounting": (-5 * u, discounting),
         "psychometric": (66 * u - 20, psychometric),
-        "retention": (1, retention),
+        "retention": (number % 2, retention),
     }[workload]
 
 
