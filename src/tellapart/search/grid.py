@@ -28,6 +28,11 @@ def grid(objective: Objective, space: Space) -> Found:
         raise TellapartError(f"a grid over {space.size} numbers is too large to score; use auto")
     points = np.array(grid_steps(space, levels)) / (levels - 1)
     x = race(objective, space, list(points), 1.0)[0]
+    if objective(space, [x], objective.least_rows)[0] == -math.inf:
+        raise TellapartError(
+            f"no design on a grid of {levels} levels meets the constraints and can be scored; "
+            "use auto, or more effort"
+        )
     return Found(space, x, diagnostics={"levels": levels, "designs": len(points)})
 
 

@@ -43,7 +43,9 @@ class Objective:
         self.scorer = Scorer(self._analysis(utility), utility)
         self._known: dict[object, float] = {}
         self._exact: Callable[[Design], float] | None = None
-        seconds = self._choose_method([self.probes[0], self.probes[-1]])
+        usable = list(filter(partial(_is_identified, study, self.scorer), self.probes))
+        usable = usable or self.probes
+        seconds = self._choose_method([usable[0], usable[-1]])
         size = sum(space.richest().size for space in spaces)
         most = 1500 * size if self.is_exact else _ROWS_A_COORDINATE * size
         # A classifier's rows are scored only under the model that made them, so they are noisier.
@@ -194,6 +196,15 @@ def _scorer_at(study: Study, scorer: Scorer, design: Design) -> Scorer:
     if "complexity" in scorer.utility.needs or any(model.jeffreys for model in study.models):
         return Scorer(Analysis(study.task, study.models, [design]), scorer.utility)
     return scorer
+
+
+def _is_identified(study: Study, scorer: Scorer, design: Design) -> bool:
+    try:
+        if (own := _scorer_at(study, scorer, design)) is not scorer:
+            own.sample(design, 0, 1, (0,))
+    except Unidentified:
+        return False
+    return True
 
 
 def _simulate(

@@ -13,11 +13,12 @@ from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
 from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelihood, select, width
 
-_BLOCK = 2**16
+_BLOCK = 2**19
+"""Likelihoods at a time. Each block may need a pass in NumPy, whose overhead is milliseconds."""
 # Loading Numba costs about as much as NumPy spends on 10 million trials times values, and
-# integration calls a likelihood many times over: six times more with each further parameter.
+# integration calls a likelihood hundreds of times, as a session does for each step.
 _MANY_TRIALS = 5_000
-_MUCH_WORK = 2_000_000
+_MUCH_WORK = 100_000
 
 
 def simulate(
@@ -75,8 +76,7 @@ class LearnerLikelihood(Likelihood):
     def __init__(self, name: str, learner: Learner, histories: Histories) -> None:
         self.name, self.learner, self.histories = name, learner, histories
         self._kernel = Kernel(name, learner, histories.arms)
-        harder = 6 ** max(0, len(learner.parameters) - 2)
-        self._many_trials = harder * len(histories.choices) >= _MANY_TRIALS
+        self._many_trials = len(histories.choices) >= _MANY_TRIALS
 
     def __len__(self) -> int:
         return len(self.histories)
