@@ -50,6 +50,9 @@ class Store:
 
     def __init__(self, path: str | PathLike[str], study: Study, create: bool = True) -> None:
         self.path, description = Path(path).resolve(), _describe(study)
+        if not (self.path.parent.is_dir() if create else self.path.is_file()):
+            missing = f"no folder {self.path.parent}" if create else "no such file"
+            raise StoreFailure(f"store {self.path}: there is {missing}")
         with self._transaction("rwc" if create else "rw") as db:
             if create and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _SCHEMA:
