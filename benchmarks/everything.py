@@ -68,7 +68,7 @@ session = ta.Session(ta.load_study("1.toml"), store=sys.argv[1], participant="p"
 for step in range(int(sys.argv[2])):
     design = session.ask()
     if "lag" in design:
-        session.tell(design, int(14 / (1 + design["lag"] / 20)) + step % 3)
+        session.tell(design, [int(14 / (1 + lag / 20)) + step % 3 for lag in design["lag"]])
     else:
         session.tell(design, {"choices": [1 + step % 2] * 3 + [2] * 9, "rewards": [0, 1, 1] * 4})
 """
