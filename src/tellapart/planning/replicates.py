@@ -111,10 +111,10 @@ class Replicates:
             sizes.update(rungs[max(first - 1, 0) : last + 2])
         return sorted(sizes)
 
-    def _replicate_at(self, level: int) -> tuple[Callable[[Sequence[int], int], Array], bool]:
-        levels = [0] if self.analysis.is_closed_form(self.design) else [level, level - 1]
-        pool = enumerated_pool(self.analysis, self.design, levels)
-        return partial(self._replicate, levels, pool), pool is not None
+    def _replicate_at(self, *levels: int) -> tuple[Callable[[Sequence[int], int], Array], bool]:
+        used = [0] if self.analysis.is_closed_form(self.design) else list(levels)
+        pool = enumerated_pool(self.analysis, self.design, used)
+        return partial(self._replicate, used, pool), pool is not None
 
     def _replicate(
         self, levels: list[int], pool: Pool | None, sizes: Sequence[int], number: int
@@ -124,41 +124,53 @@ class Replicates:
         return self.measure(pool, sizes, generator((*stream, 1)))
 
     def _at_level(self, level: int, sizes: list[int], se: float, last: bool) -> Curves | None:
-        """None if the nodes are too coarse."""
-        replicate, enumerated = self._replicate_at(level)
-        runs: list[Array] = []
-        wanted = _FEW
-        while len(runs) < wanted:
-            stage = self.stage if runs else ""
-            runs += spread(partial(replicate, sizes), range(len(runs), wanted), stage)
-            values, variance, move, noise = _summary(np.array(runs))
-            if not last and (move - 2 * noise)[..., 1:].max() > 0.7 * se:
+        """None if the nodes are too coarse.
+
+        The first replicates show how the finer of two levels moves each value. Later ones only
+        average out the simulation, so the coarser level and that move are enough for them.
+        """
+        replicate, enumerated = self._replicate_at(level, level - 1)
+        both: list[Array] = []
+        for wanted in (_FEW, _ENOUGH):
+            both += spread(partial(replicate, sizes), range(len(both), wanted), self.stage)
+            move, noise = _moves(np.array(both))
+            if not last and (np.abs(move) - 2 * noise)[..., 1:].max() > 0.7 * se:
                 return None
+        runs, inner = [run[0] for run in both], move**2 + noise**2
+        # More replicates are no use against an error that the nodes leave.
+        aim = max(se, math.sqrt(inner[..., 1:].max()) / 2)
+        allowed = np.maximum(aim**2 - inner, aim**2 / 4)
+        replicate = replicate if enumerated else self._replicate_at(level - 1)[0]
+        while True:
+            values, variance = _summary(np.array(runs))
             # What no group has shown could still have a chance of about one in their number.
             variance[..., 1:] += 1 / (self.groups**2 * len(runs))
-            # More replicates are no use against an error that the nodes leave.
-            aim = max(se, move[..., 1:].max() / 2)
-            allowed = np.maximum(aim**2 - move**2, aim**2 / 4)
-            needed = float((variance / allowed)[..., 1:].max())
-            if len(runs) < max(needed, _ENOUGH):
-                wanted = _ENOUGH if len(runs) < _ENOUGH else _affordable(1.1 * needed, se)
-        return Curves(sizes, values, np.sqrt(variance / len(runs) + move**2), enumerated)
+            if len(runs) >= (needed := float((variance / allowed)[..., 1:].max())):
+                values[..., 1:] = values[..., 1:].clip(0, 1)
+                return Curves(sizes, values, np.sqrt(variance / len(runs) + inner), enumerated)
+            numbers = range(len(runs), _affordable(1.1 * needed, se))
+            runs += [
+                run[-1] + move for run in spread(partial(replicate, sizes), numbers, self.stage)
+            ]
 
 
 def quarter_octaves(most: int) -> list[int]:
     return sorted({min(most, k << shift) for k in range(1, 8) for shift in range(14)})
 
 
-def _summary(runs: Array) -> tuple[Array, Array, Array, Array]:
-    """The mean and variance over replicates, how far the nodes move it, and that move's error."""
+def _summary(runs: Array) -> tuple[Array, Array]:
+    """The mean and variance over replicates."""
+    # Evidence that is infinite for a few participants stays so when more join them.
+    infinite = np.logical_or.accumulate(~np.isfinite(runs).all(axis=0), axis=0)
+    finite = np.where(infinite, 0, runs)
+    return np.where(infinite, np.inf, finite.mean(axis=0)), finite.var(axis=0, ddof=1)
+
+
+def _moves(runs: Array) -> tuple[Array, Array]:
+    """How far the finer nodes move each value, and the error of that."""
     with np.errstate(invalid="ignore"):
-        # Evidence that is infinite for a few participants stays so when more join them.
-        infinite = np.logical_or.accumulate(~np.isfinite(runs[:, 0]).all(axis=0), axis=0)
-        fine = np.where(infinite, 0, runs[:, 0])
-        moves = np.nan_to_num(fine - np.where(infinite, 0, runs[:, -1]), posinf=0, neginf=0)
-        values = np.where(infinite, np.inf, fine.mean(axis=0))
-    noise = moves.std(axis=0, ddof=1) / math.sqrt(len(runs))
-    return values, fine.var(axis=0, ddof=1), np.abs(moves.mean(axis=0)), noise
+        moves = np.nan_to_num(runs[:, 0] - runs[:, -1], posinf=0, neginf=0)
+    return moves.mean(axis=0), moves.std(axis=0, ddof=1) / math.sqrt(len(runs))
 
 
 def _affordable(replicates: float, se: float) -> int:
