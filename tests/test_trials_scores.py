@@ -58,6 +58,13 @@ def test_enumeration_equals_brute_force():
         assert abs(found.value - truth) <= found.se < 1e-4
 
 
+def test_an_exact_score_meets_a_far_smaller_error_on_request():
+    usual, fine = (ta.evaluate(retention(trials=10), "lag=1,2,3", se=se) for se in (None, 1e-6))
+    assert fine.method == "exact"
+    assert fine.se <= 1e-6 < usual.se
+    assert abs(fine.value - usual.value) < usual.se
+
+
 def test_a_constraint_cuts_the_prior_and_normalises_it_again():
     lags = np.array([0, 3, 40.0])[:, None]
     x, w = (np.polynomial.legendre.leggauss(24) + np.array([[1], [0]])) / 2

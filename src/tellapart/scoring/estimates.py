@@ -17,6 +17,7 @@ from tellapart.scoring.scorer import Scorer, chunk_size
 MOST_ROWS = 50_000_000
 """Simulated data sets for each model."""
 FINEST = 14
+_EXACT_ENOUGH = 8e-5
 _STILL_TO_COME = 0.7
 """All further levels together move a value by less than this share of the last move."""
 _PILOT, _MAIN = range(2)
@@ -29,7 +30,6 @@ class Score:
     estimate: Estimate
     level: int
     sample: Array
-    inner_error: float
 
     def minus(self, other: "Score") -> Estimate:
         mine, theirs = self.estimate, other.estimate
@@ -45,7 +45,10 @@ def score(
     scorer: Scorer, design: Design, stream: Stream, se: float | None = None, stage: str = ""
 ) -> Score:
     """By enumeration where that is cheap and as accurate as asked, and otherwise by simulation."""
-    found = exact_score(scorer, design, min(se or math.inf, 8e-5), effort=1.0, negligible=1e-4)
+    tolerance = min(se or math.inf, _EXACT_ENOUGH)
+    # Leaving out the rarest outcomes is quicker, but would spoil a more exact answer.
+    rough = tolerance == _EXACT_ENOUGH and not _needs_no_nodes(scorer, design)
+    found = exact_score(scorer, design, tolerance, effort=1.0, negligible=1e-4 if rough else 0.0)
     if found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value)):
         return found
     return simulated_score(scorer, design, stream, se, stage)
@@ -63,14 +66,13 @@ def exact_score(
         value, left_out = result
         # One small change can be luck, so the change before it counts too, or else the tolerance.
         before, change = change, 0.0 if closed_form or value == last else abs(value - last)
-        error, last = (
-            max(change, np.nan_to_num(before, nan=tolerance) / 4) + abs(left_out) * max(1, value),
-            value,
-        )
+        last, before = value, tolerance if math.isnan(before) else before
+        error = max(change, before / 4) + abs(left_out) * max(1, value)
         if not math.isnan(change):
-            found = Score(Estimate(value, float(error), "exact"), level, np.empty(0), error)
-            scale = 1.0 if scorer.utility.ceiling else min(1.0, abs(value))
-            if error <= max(tolerance * scale, 1e-6 * abs(value)):
+            found = Score(Estimate(value, error, "exact"), level, np.empty(0))
+            scale = 1.0 if scorer.utility.ceiling else min(1.0, max(abs(value), 1e-6))
+            # Sums over nodes hold about seven digits, which is all that a large value can have.
+            if error <= max(tolerance * scale, 1e-6 * (abs(value) - 1)):
                 break
     return found
 
@@ -80,11 +82,11 @@ def simulated_score(
 ) -> Score:
     pilot = draw(scorer, design, 1, 256, (*stream, _PILOT))
     if not np.isfinite(pilot).all():
-        return Score(Estimate(math.inf, 0.0, "simulation"), 1, np.empty(0), 0.0)
+        return Score(Estimate(math.inf, 0.0, "simulation"), 1, np.empty(0))
     if scorer.utility.heavy_tailed:
         level = settle_level(scorer, design, math.inf, stream)[0] + 2
         sample = draw(scorer, design, level, _affordable(scorer, design, level), stream, stage)
-        return Score(Estimate(float(sample.mean()), math.inf, "simulation"), level, sample, 0.0)
+        return Score(Estimate(float(sample.mean()), math.inf, "simulation"), level, sample)
     target = se or scorer.usual_error(pilot.mean())
     _require_reachable(pilot.var() / target**2, target)
     level, correction, inner = settle_level(scorer, design, 0.7 * target, (*stream, _PILOT))
@@ -97,14 +99,12 @@ def simulated_score(
         )
         sample = np.append(sample, more)
         if not np.isfinite(sample).all():
-            return Score(Estimate(math.inf, 0.0, "simulation"), level, np.empty(0), 0.0)
+            return Score(Estimate(math.inf, 0.0, "simulation"), level, np.empty(0))
         # An outcome that was never seen could still shift a bounded mean by about 1 / n.
         variance = sample.var(ddof=1) + (1 / len(sample) if scorer.utility.ceiling else 0)
         wanted = variance / allowed
     error = math.sqrt(variance / len(sample) + inner**2)
-    return Score(
-        Estimate(float(sample.mean() + correction), error, "simulation"), level, sample, inner
-    )
+    return Score(Estimate(float(sample.mean() + correction), error, "simulation"), level, sample)
 
 
 def settle_level(

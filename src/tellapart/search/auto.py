@@ -17,7 +17,8 @@ from tellapart.search.local import (
     simplified,
     stochastic_ascent,
 )
-from tellapart.search.objective import Objective, random_points
+from tellapart.search.objective import Objective
+from tellapart.search.starts import random_points
 from tellapart.tasks.space import Space
 
 _MOST_EXCHANGED = 8

@@ -12,7 +12,8 @@ from tellapart.core.arrays import Array
 from tellapart.search.diagnostics import geweke_z, r_hat
 from tellapart.search.found import Found, best_of, designs_at
 from tellapart.search.grid import finest_levels, grid_steps
-from tellapart.search.objective import Objective, random_points
+from tellapart.search.objective import Objective
+from tellapart.search.starts import random_points
 from tellapart.tasks.space import Space
 
 CHAINS = 4

@@ -10,12 +10,13 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.progress import announce
-from tellapart.core.randomness import Stream, even_points, generator
+from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
 from tellapart.inference.belief import Unidentified
 from tellapart.scoring.estimates import exact_score, settle_level
 from tellapart.scoring.scorer import Scorer, chunk_size, prepare
 from tellapart.scoring.utilities import Utility
+from tellapart.search.starts import typical_designs
 from tellapart.study import Study
 from tellapart.tasks.outcomes import Analysis
 from tellapart.tasks.space import Space
@@ -39,7 +40,7 @@ class Objective:
         self, study: Study, utility: Utility, spaces: Sequence[Space], stream: Stream, effort: float
     ) -> None:
         self.study, self.stream, self.spent, self.batches = study, stream, 0, 0
-        self.probes = [design for space in spaces for design in _probes(space)]
+        self.probes = [design for space in spaces for design in typical_designs(space)]
         self.scorer = Scorer(self._analysis(utility), utility)
         self._known: dict[object, float] = {}
         self._exact: Callable[[Design], float] | None = None
@@ -153,42 +154,6 @@ class _NoiseFree(Analysis):
     def simulate(self, model: int, design: Design, count: int, stream: Stream) -> Data:
         theta = self.beliefs[model].draw(count, generator((*stream, model, 0)))
         return self.task.expected(self.models[model], design, theta)
-
-
-def random_points(space: Space, count: int, rng: np.random.Generator) -> list[Array]:
-    """Points spread over the space, all of which the user's constraints allow."""
-    points: list[Array] = []
-    for attempt in range(max(20, 5000 // count)):
-        cube = even_points(count, space.size, rng.random(space.size))
-        if attempt % 2 or space.size > 12:
-            cube = rng.random(cube.shape)
-        if attempt > 0 and space.units.shape[1] > 1:
-            cube = _allowed_units(space, cube, rng)
-        points += [x for x in cube if space.decode(x) is not None]
-        if len(points) >= count:
-            break
-    return points[:count]
-
-
-def _allowed_units(space: Space, cube: Array, rng: np.random.Generator) -> Array:
-    """Build points from units that are allowed by themselves, as whole points seldom are."""
-    alone = cube.copy()
-    alone[:, space.units] = cube[:, None, space.units[0]]
-    good = np.array([x[space.units[0]] for x in alone if space.decode(x) is not None])
-    if len(good):
-        cube[:, space.units] = good[rng.integers(len(good), size=(len(cube), len(space.units)))]
-    return cube
-
-
-def _probes(space: Space) -> list[Design]:
-    """A few designs that stand for the space. The first is the most ordinary."""
-    rich = space.richest()
-    points = [(space, x) for x in space.natural_starts()[:1]]
-    points += [(rich, x) for x in random_points(rich, 6, generator((0,)))]
-    designs = [design for where, x in points if (design := where.decode(x)) is not None]
-    if not designs:
-        raise TellapartError("no design that was tried meets the constraints in [design]")
-    return designs
 
 
 def _scorer_at(study: Study, scorer: Scorer, design: Design) -> Scorer:

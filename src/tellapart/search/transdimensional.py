@@ -11,7 +11,8 @@ from tellapart.core.arrays import Array
 from tellapart.search.found import Found, best_of, designs_at
 from tellapart.search.local import race
 from tellapart.search.mcmc import log_utility, propose
-from tellapart.search.objective import Objective, random_points
+from tellapart.search.objective import Objective
+from tellapart.search.starts import random_points
 from tellapart.tasks.space import Space
 
 CHAINS = 2
