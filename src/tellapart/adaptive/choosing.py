@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.posterior import Posterior, systematic
+from tellapart.adaptive.posterior import Posterior
 from tellapart.adaptive.screening import screen
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
-from tellapart.core.randomness import Stream, generator
+from tellapart.core.randomness import Stream, generator, systematic
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.linear import LinearLikelihood

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
-from tellapart.core.randomness import even_points
+from tellapart.core.randomness import even_points, systematic
 from tellapart.inference.importance import Proposals, posterior_cloud
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
@@ -203,11 +203,6 @@ def log_likelihood(likelihood: Likelihood, theta: Parameters) -> Array:
     if not theta:
         return np.maximum(next(likelihood.shared(theta))[0], LOG_ZERO)
     return np.maximum(likelihood.paired({k: x[None] for k, x in theta.items()})[0], LOG_ZERO)
-
-
-def systematic(weight: Array, count: int, shift: float) -> Array:
-    cumulative = np.cumsum(weight)
-    return np.searchsorted(cumulative, (np.arange(count) + shift) / count * cumulative[-1])
 
 
 def _flattened(weight: Array, fewest: int) -> Array:

@@ -1,4 +1,4 @@
-"""Seeds, and points that fill a cube more evenly than random ones."""
+"""Seeds, and ways to draw that are more even than independent random numbers."""
 
 import secrets
 
@@ -31,3 +31,9 @@ def even_points(count: int, dimensions: int, shift: Array | float = 0.5) -> Arra
         root = (1 + root) ** (1 / (dimensions + 1))
     steps = root ** -np.arange(1.0, dimensions + 1)
     return np.clip((shift + np.arange(count)[:, None] * steps) % 1, 1e-12, 1 - 1e-12)
+
+
+def systematic(weight: Array, count: int, shift: float) -> Array:
+    """Systematic resampling: indexes in proportion to the weights. `shift` is in [0, 1)."""
+    cumulative = np.cumsum(weight)
+    return np.searchsorted(cumulative, (np.arange(count) + shift) / count * cumulative[-1])

@@ -10,7 +10,7 @@ from scipy.special import chdtri, logsumexp, ndtri
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import even_points
 from tellapart.inference.likelihood import Evidence, Likelihood
-from tellapart.inference.linear import LOG_ZERO, restore_zeros
+from tellapart.inference.linear import LOG_ZERO, RULED_OUT, restore_zeros
 from tellapart.inference.nodes import log_normal_density
 from tellapart.inference.tempering import temper
 from tellapart.models.prior import Prior
@@ -122,7 +122,7 @@ def adapt(
         log_weight = log_target - log_proposal
         # Capping the greatest weights keeps enough points alive to estimate a scale.
         cap = np.partition(log_weight, -count // 8, axis=1)[:, -count // 8, None]
-        weight = _relative(np.minimum(log_weight, cap) - 1e6 * (log_weight < 1e-5 * LOG_ZERO))
+        weight = _relative(np.minimum(log_weight, cap) - 1e6 * (log_weight < RULED_OUT))
         weight /= weight.sum(axis=1, keepdims=True)
         # Scatter about the old centre stretches the proposal the way that it is travelling.
         moves = z - centre[active, None]

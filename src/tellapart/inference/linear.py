@@ -10,6 +10,8 @@ from tellapart.inference.likelihood import Likelihood
 
 LOG_ZERO = -1e25
 """Stands for log 0 in the terms, so that a count of 0 times it is 0 and not NaN."""
+RULED_OUT = 1e-5 * LOG_ZERO
+"""A log likelihood below this has a LOG_ZERO in it."""
 
 
 def floored_log(x: Array) -> Array:
@@ -18,7 +20,7 @@ def floored_log(x: Array) -> Array:
 
 
 def restore_zeros(log_values: Array) -> Array:
-    return np.where(log_values < 1e-5 * LOG_ZERO, -np.inf, log_values)
+    return np.where(log_values < RULED_OUT, -np.inf, log_values)
 
 
 class LinearLikelihood(Likelihood):

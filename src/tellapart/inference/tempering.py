@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tellapart.core.arrays import Array
-from tellapart.inference.linear import LOG_ZERO
+from tellapart.core.randomness import systematic
+from tellapart.inference.linear import LOG_ZERO, RULED_OUT
 from tellapart.inference.nodes import log_normal_density
 
 _ISLANDS, _PARTICLES, _MOVES = 12, 400, 12
@@ -25,9 +26,10 @@ def temper(
     height, log_evidence, power, stride = log_likelihood(z), np.zeros(_ISLANDS), 0.0, 0.5
     for _ in range(_MOST_TEMPERATURES):
         rise = _greatest_rise(height, 1 - power)
-        log_weight = np.where(height > 1e-5 * LOG_ZERO, rise * height, LOG_ZERO)
+        log_weight = np.where(height > RULED_OUT, rise * height, LOG_ZERO)
         log_evidence += logsumexp(log_weight, axis=1) - math.log(_PARTICLES)
-        kept = np.array([_resample(row, rng) for row in log_weight])
+        weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+        kept = np.array([systematic(row, _PARTICLES, rng.random()) for row in weight])
         z, height, power = z[islands, kept], height[islands, kept], power + rise
         for _ in range(_MOVES):
             # Differential evolution: a stride of 1 jumps between modes.
@@ -37,7 +39,7 @@ def temper(
             tried = z + strides[..., None] * (ends[0] - ends[1])
             new = log_likelihood(tried)
             gain = power * (new - height) + log_normal_density(tried) - log_normal_density(z)
-            taken = (gain > -rng.standard_exponential(height.shape)) & (new > 1e-5 * LOG_ZERO)
+            taken = (gain > -rng.standard_exponential(height.shape)) & (new > RULED_OUT)
             z[taken], height[taken] = tried[taken], new[taken]
             stride *= math.exp(taken.mean() - 0.35)
         if power > 1 - 1e-12:
@@ -50,13 +52,7 @@ def temper(
 
 def _greatest_rise(height: Array, most: float) -> float:
     """The step in the likelihood's power that leaves the weights worth 70% of the particles."""
-    below = height[height >= min(1e-5 * LOG_ZERO, height.max())] - height.max()
+    below = height[height >= min(RULED_OUT, height.max())] - height.max()
     while (weight := np.exp(most * below)).mean() ** 2 < 0.7 * (weight**2).mean():
         most *= 0.7
     return most
-
-
-def _resample(log_weight: Array, rng: np.random.Generator) -> Array:
-    cumulative = np.cumsum(np.exp(log_weight - log_weight.max()))
-    marks = (np.arange(len(cumulative)) + rng.random()) / len(cumulative)
-    return np.searchsorted(cumulative, marks * cumulative[-1])

@@ -15,12 +15,12 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream
 from tellapart.scoring.scorer import chunk_size, simulated_table
+from tellapart.scoring.utilities import TIE
 from tellapart.tasks.outcomes import Analysis, log_bayes_factor
 
 DRAWS = 8192
 """Groups of each size in one replicate, from all the models together."""
 _ENUMERATION_EFFORT = 0.1
-_TIE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def group_log_bayes_factor(analysis: Analysis, summed: Array, model: int) -> Arr
 
 def verdicts(log_factors: Array, chances: Array, threshold: float) -> list[Array]:
     """The mean log Bayes factor, and the chances of decisive and of misleading evidence."""
-    bar, possible = math.log(threshold) - _TIE, chances > 0
+    bar, possible = math.log(threshold) - TIE, chances > 0
     with np.errstate(invalid="ignore"):
         mean = chances @ np.where(possible, log_factors, 0)
     return [mean, chances @ (log_factors >= bar), chances @ (log_factors <= -bar)]

@@ -14,7 +14,7 @@ from tellapart.tasks import outcomes
 from tellapart.tasks.outcomes import Outcomes
 
 THRESHOLD = 10.0
-_TIE = 1e-9
+TIE = 1e-9
 _TIE_IN_FIT = 3e-3
 """Best fits are only this exact, and two models that both fit perfectly must tie."""
 
@@ -51,7 +51,7 @@ def recovery_bic(table: Outcomes, model: int) -> Array:
 
 
 def decisive(table: Outcomes, model: int, threshold: float = THRESHOLD) -> Array:
-    return 1.0 * (log_bayes_factor(table, model) >= math.log(threshold) - _TIE)
+    return 1.0 * (log_bayes_factor(table, model) >= math.log(threshold) - TIE)
 
 
 def hellinger(table: Outcomes, model: int) -> Array:
@@ -77,7 +77,7 @@ def total_information(table: Outcomes, model: int) -> Array:
     return information(table, model) + parameter_information(table, model)
 
 
-def share_of_wins(scores: Array, tie: float = _TIE) -> Array:
+def share_of_wins(scores: Array, tie: float = TIE) -> Array:
     """[models, rows]: 1 for the best score. Ties share the point."""
     wins = scores >= scores.max(axis=0) - tie
     return wins / wins.sum(axis=0)

@@ -127,8 +127,7 @@ def exchange(objective: Objective, space: Space, x: Array, share: float) -> Arra
             places += list(
                 np.where(rng.random(near.shape) < 1 / width, rng.random(near.shape), near)
             )
-        points = [x, *(_with(x, unit, place) for place in (*places, *x[space.units][:8]))]
-        points = [*np.unique(points[1:], axis=0)]
+        points = np.unique([_with(x, unit, at) for at in (*places, *x[space.units][:8])], axis=0)
         x = race(objective, space, [x, *points], share / len(space.units))[0]
     return x
 

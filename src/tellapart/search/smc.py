@@ -6,6 +6,7 @@ A population of designs is reweighted, resampled and moved while J in U(d)^J ris
 import numpy as np
 
 from tellapart.core.arrays import Array
+from tellapart.core.randomness import systematic
 from tellapart.inference.importance import effective_size
 from tellapart.search.found import Found, best_of, designs_at
 from tellapart.search.mcmc import log_utility, propose
@@ -23,7 +24,8 @@ def smc(objective: Objective, space: Space) -> Found:
     values, sharpness, width, history = objective(space, x, count), 0.0, 0.2, []
     for _ in range(STAGES):
         rise = _next_rise(log_utility(values), limit=10 + sharpness)
-        survivors = _resample(rise * log_utility(values), size, rng)
+        log_weight = rise * log_utility(values)
+        survivors = systematic(np.exp(log_weight - log_weight.max()), size, rng.random())
         x, sharpness = x[survivors], sharpness + rise
         for _ in range(moves):
             # Both sides are scored together, so that noise in a simulation mostly cancels.
@@ -31,10 +33,8 @@ def smc(objective: Objective, space: Space) -> Found:
             values, proposed = objective(space, np.vstack([x, proposal]), count).reshape(2, -1)
             gain = sharpness * (log_utility(proposed) - log_utility(values))
             accepted = np.log(rng.random(size)) < gain
-            x, values = (
-                np.where(accepted[:, None], proposal, x),
-                np.where(accepted, proposed, values),
-            )
+            x = np.where(accepted[:, None], proposal, x)
+            values = np.where(accepted, proposed, values)
             width = np.clip(width * np.exp(accepted.mean() - 0.35), 0.005, 0.4)
         history.append({"sharpness": sharpness, "mean": values.mean(), "best": values.max()})
     best = best_of(objective, space, list(x[np.argsort(-values)[:16]]))
@@ -55,8 +55,3 @@ def _next_rise(heights: Array, limit: float) -> float:
     rises = limit * 0.7 ** np.arange(30)
     gentle = effective_size(rises[:, None] * heights) > len(heights) * 2 / 3
     return float(rises[gentle.argmax() if gentle.any() else -1])
-
-
-def _resample(log_weight: Array, size: int, rng: np.random.Generator) -> Array:
-    cumulative = np.cumsum(np.exp(log_weight - log_weight.max()))
-    return np.searchsorted(cumulative, (rng.random() + np.arange(size)) / size * cumulative[-1])
