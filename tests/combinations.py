@@ -1,0 +1,220 @@
+"""Tasks, models, utilities and commands, crossed: each works or is refused with a reason.
+
+The tests run a sample. This runs them all, and exits with 1 if any fails:
+
+    python tests/combinations.py [PART PARTS]
+"""
+
+import json
+import re
+import sys
+import time
+import traceback
+import warnings
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import tellapart as ta
+from tellapart.planning.design import SEARCHES
+from tellapart.report.summary import summarise
+from tellapart.scoring.classifier import Classifier
+from tellapart.scoring.utilities import UTILITIES
+
+LAG = {"min": 0, "max": 40}
+TWO = {"lag": LAG, "load": {"min": 0, "max": 1}}
+SHORT = {"points": 2, "trials": 4}
+RATES = {"min": 0.2, "max": 0.9}
+TASKS = {
+    "bandit": {
+        "shared": ({"trials": 5, "problems": 2}, {"rates": RATES, "vary": "shared"}),
+        "problem": ({"trials": 4, "problems": 2}, {"rates": RATES, "vary": "problem"}),
+        "environment": ({"trials": 5}, {"vary": "environment"}),
+        "budget": ({"budget": 7}, {}),
+        "arms": ({"trials": 4}, {"arms": [2, 3]}),
+        "one_trial": ({"trials": 1}, {}),
+        "listed": ({"trials": 5}, {"rates": [0.1, 0.5, 0.8]}),
+        "fixed": ({"trials": 5}, {"rates": [0.6]}),
+    },
+    "trials": {
+        "binomial": (SHORT, {"lag": LAG}),
+        "poisson": (SHORT | {"response": "poisson"}, {"lag": LAG}),
+        "normal": (SHORT | {"response": "normal", "sd": 0.3}, {"lag": LAG}),
+        "budget": ({"budget": 7}, {"lag": LAG}),
+        "one_point": ({"trials": 4}, {"lag": LAG}),
+        "stepped": (SHORT, {"lag": LAG | {"step": 8}}),
+        "listed": (SHORT, {"lag": [1, 3, 20]}),
+        "fixed": (SHORT, {"lag": [3]}),
+        "two_variables": (SHORT, TWO),
+        "gap": (SHORT, {"lag": LAG | {"gap": 15}}),
+        "constraint": (SHORT, TWO | {"constraint": "lag + 40 * load <= 30"}),
+        "rule": (SHORT, {"lag": LAG, "rule": lambda lag: lag.sum() <= 12}),
+    },
+}
+
+
+def guessing(rates, trials, rng, bias):
+    choices = (rng.random((len(rates), trials.sum())) < bias[:, None]).astype(int)
+    problems = np.repeat(np.arange(len(trials)), trials)
+    paying = rates[np.arange(len(rates))[:, None], problems, choices]
+    return choices, rng.random(choices.shape) < paying
+
+
+def remember(last, choice):
+    last[:] = 0
+    last[choice] = 1
+
+
+sticky = ta.Learner(start={"last": 0}, choose=lambda last, k: ta.softmax(k * last), update=remember)
+BETAS = np.random.default_rng(0).beta(2, 2, 40)
+# Each kind of model meets the task's rival, unless it stands alone.
+RIVALS = {"bandit": "wsls", "trials": "exponential"}
+LOADED = {"use": lambda lag, load, b: np.exp(-b * lag - load), "priors": {"b": "beta(1, 9)"}}
+MODELS = {
+    "bandit": {
+        "beta": {"use": "epsilon_greedy", "priors": {"epsilon": "beta(2, 4)"}},
+        "other": {"use": "epsilon_greedy", "priors": {"epsilon": "loguniform(0.01, 1)"}},
+        "fixed": {"use": "epsilon_greedy", "priors": {"epsilon": 0}},
+        "constrained": {"use": "extended_wsls", "constraint": "gamma_win >= gamma_lose"},
+        "learner": {"use": sticky, "priors": {"k": "normal(0, 2)"}},
+        "integer": {"use": sticky, "priors": {"k": "integers(0, 3)"}},
+        "samples": {"use": "epsilon_greedy", "samples": {"epsilon": BETAS}},
+        "never_true": {"use": "epsilon_greedy", "probability": 0},
+        "simulator": {
+            "use": ta.Simulator(guessing, vectorised=True),
+            "priors": {"bias": "beta(2, 2)"},
+        },
+        "alone": {"use": "extended_wsls"},
+    },
+    "trials": {
+        "curve": {"use": "power"},
+        "fixed": {"use": lambda lag: 1 / (1 + lag)},
+        "constrained": {"use": "power", "constraint": "a >= b"},
+        "integer": {"use": "power", "priors": {"a": 0.9, "b": "integers(0, 3)"}},
+        "samples": {"use": "power", "samples": {"a": BETAS}, "priors": {"b": "beta(1, 2)"}},
+        "jeffreys": {"use": "power", "jeffreys": True},
+        "never_true": {"use": "power", "probability": 0},
+        "simulator": {"use": "power", "likelihood": False},
+        "alone": {"use": "power"},
+    },
+}
+
+
+def study_of(kind, task, model):
+    table, ranges = TASKS[kind][task]
+    models = {} if model == "alone" and "load" in ranges else {model: MODELS[kind][model]}
+    if "load" in ranges:
+        models["loaded"] = LOADED
+    elif model != "alone":
+        models[RIVALS[kind]] = {}
+    return ta.make_study(task={"kind": kind, **table}, design=ranges, models=models)
+
+
+def some_design(study):
+    space = study.task.spaces(study.models)[0]
+    points = [*space.natural_starts(), *np.random.default_rng(0).random((200, space.size))]
+    return next(design for x in points if (design := space.decode(x)) is not None)
+
+
+def some_data(study):
+    return ta.simulate(study, some_design(study), study.names[0], 4, seed=1)
+
+
+def search(name, study, utility):
+    found = ta.design(study, utility=utility, search=name, effort=0.02, se=0.05, seed=1)
+    assert_allowed(study, found.design)
+    return found
+
+
+def assert_allowed(study, design):
+    task, ranges = study.tables["task"], study.tables["design"]
+    rows = task.get("points", task.get("problems", 1))
+    assert design.total_trials == (task.get("budget") or rows * task["trials"])
+    for column in design:
+        given = ranges.get("rates" if column.startswith("rate") else column)
+        if isinstance(given, list):
+            assert set(design[column]) <= set(given)
+        elif given:
+            assert given["min"] <= design[column].min() <= design[column].max() <= given["max"]
+            assert "step" not in given or not (design[column] % given["step"]).any()
+            assert (np.diff(np.sort(design[column])) >= given.get("gap", 0) - 1e-9).all()
+    assert "constraint" not in ranges or (design["lag"] + 40 * design["load"] <= 30 + 1e-9).all()
+    assert "rule" not in ranges or ranges["rule"](design["lag"])
+
+
+def mixed_power(study, utility):
+    shares = dict(zip(study.names, (0.8, 0.2), strict=False))
+    settings = {"participants": 3, "sizes": [], "baselines": False, "se": 0.05, "seed": 1}
+    return ta.power(study, some_design(study), frequencies=shares, **settings)
+
+
+COMMANDS = {name: partial(search, name) for name in SEARCHES} | {
+    "evaluate": lambda s, u: ta.evaluate(s, some_design(s), utility=u, se=0.05, seed=1),
+    "sensitivity": lambda s, u: ta.sensitivity(
+        s, some_design(s), utility=u, effort=0.02, se=0.05, seed=1
+    ),
+    "dry_run": lambda s, u: ta.dry_run(
+        s, steps=2, people=4, fixed=some_design(s), utility=u, seed=1
+    ),
+    "power": lambda s, u: ta.power(s, some_design(s), participants=3, sizes=[], se=0.05, seed=1),
+    "mixed_power": mixed_power,
+    "compare": lambda s, u: ta.compare(s, some_data(s), seed=1),
+    "priors": lambda s, u: ta.infer_priors(s, some_data(s), seed=1),
+    "check": lambda s, u: ta.check(s, seed=1),
+}
+
+
+REASONS = (
+    "needs two models|needs a likelihood|needs every model's likelihood|only be compared|"
+    "independent trials|needs continuous, bounded priors|pins down|is infinite for some designs"
+)
+
+
+def outcome(kind, task, model, utility, command):
+    try:
+        result = COMMANDS[command](study_of(kind, task, model), utility)
+    except ta.TellapartError as error:
+        if not re.search(REASONS, str(error)):
+            raise
+        return "refused"
+    text = json.dumps(result.to_dict(), allow_nan=False) + repr(summarise(result))
+    assert not re.search(r"\bnan\b", text, re.IGNORECASE), (task, model, utility)
+    return "works"
+
+
+def few_rows(classifier, designs):
+    """A small classifier takes the same paths as a large one."""
+    return 300
+
+
+def every_combination():
+    """In a shuffled order, so that any part is an even sample."""
+    with_utility = (*SEARCHES, "evaluate", "sensitivity", "dry_run")
+    rows = [
+        (kind, task, model, utility, command)
+        for kind in TASKS
+        for task, model, command in product(TASKS[kind], MODELS[kind], COMMANDS)
+        for utility in (UTILITIES if command in with_utility else [None])
+    ]
+    return [rows[i] for i in np.random.default_rng(0).permutation(len(rows))]
+
+
+def run(rows):
+    """Print each row with its CPU time and outcome, and return whether none failed."""
+    warnings.simplefilter("error", RuntimeWarning)
+    Classifier.affordable = few_rows
+    passed = True
+    for row in rows:
+        start = time.process_time()
+        try:
+            found = outcome(*row)
+        except Exception:
+            found, passed = f"FAILS\n{traceback.format_exc()}", False
+        print(*row, f"{time.process_time() - start:.2f}", found, flush=True)
+    return passed
+
+
+if __name__ == "__main__":
+    part, parts = map(int, sys.argv[1:] or (1, 1))
+    sys.exit(not run(every_combination()[part - 1 :: parts]))
