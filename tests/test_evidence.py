@@ -28,7 +28,7 @@ def evidence(model, responses, x=X, task=None, **columns):
     rows = {"participant": people, "x": np.resize(x, len(people)), "response": np.ravel(responses)}
     ready = gather(study, ta.read_data(study, pd.DataFrame(rows | columns)), "this test")
     belief = Belief(study.models[0], study.task.ruler(study.models[0], ready.designs))
-    return belief.careful_evidence(ready.likelihoods[0])
+    return belief.integrate(ready.likelihoods[0])[:2]
 
 
 def assert_honest(found, truth, within=0.02):

@@ -9,7 +9,7 @@ from scipy.special import betaln
 
 import tellapart as ta
 from tellapart.inference.families import family_for
-from tellapart.inference.group import fit_counts, fit_counts_poisson
+from tellapart.inference.group_by_counts import fit_counts, fit_counts_poisson
 from tellapart.models.distributions import Uniform
 from tellapart.models.notation import parse_prior
 from tellapart.planning.priors import infer_priors

@@ -7,7 +7,6 @@ import pytest
 from distributed import LocalCluster
 
 import tellapart as ta
-from tellapart.core import workers as module
 from tellapart.core.progress import listening
 from tellapart.core.workers import spread, workers
 from tellapart.planning.power import power
@@ -117,7 +116,7 @@ def test_a_dead_local_worker_is_reported():
 
 
 def test_a_scheduler_with_no_workers(monkeypatch):
-    monkeypatch.setattr(module, "PATIENCE", 0.5)
+    monkeypatch.setattr("tellapart.core.cluster.PATIENCE", 0.5)
     with (
         LocalCluster(n_workers=0, **LOOPBACK) as empty,
         pytest.raises(ta.TellapartError, match="has had no workers"),

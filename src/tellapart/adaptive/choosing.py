@@ -10,20 +10,21 @@ import numpy as np
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.posterior import Posterior
 from tellapart.adaptive.screening import screen
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, distinct_rows
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator, systematic
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.linear import LinearLikelihood
 from tellapart.inference.nodes import Nodes
+from tellapart.inference.weights import log_sum
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
 from tellapart.scoring.scorer import Scorer, simulated_table
 from tellapart.tasks.bandit.enumeration import Enumeration, enumerate_outcomes
 from tellapart.tasks.bandit.rules import Tallies
 from tellapart.tasks.bandit.task import Bandit
-from tellapart.tasks.outcomes import Analysis, Outcomes, log_sum
+from tellapart.tasks.outcomes import Analysis, Outcomes
 from tellapart.tasks.task import Task
 from tellapart.tasks.trials.enumeration import log_choices
 from tellapart.tasks.trials.responses import Binomial
@@ -145,7 +146,10 @@ class Polynomials(Enumerating):
 
         super().__init__(candidates)
         assert isinstance(found.data, Tallies)
-        (first, tally), (record, monomial) = _distinct(found.data.counts), _distinct(found.totals)
+        (first, tally), (record, monomial) = (
+            distinct_rows(found.data.counts),
+            distinct_rows(found.totals),
+        )
         self.histories = csr_matrix((found.weights, (monomial, tally)))
         self.monomials = _monomials(task, candidates, found.totals[record])
         tallies = Tallies(task.arms, found.data.counts[first], 1)
@@ -153,7 +157,7 @@ class Polynomials(Enumerating):
         for model, likelihood in zip(models, task.likelihoods(models, tallies), strict=True):
             assert isinstance(likelihood, LinearLikelihood)
             # One model tells apart far fewer outcomes than all of them do together.
-            own, place = _distinct(likelihood.statistics)
+            own, place = distinct_rows(likelihood.statistics)
             rest = likelihood.constant - likelihood.constant[own][place]
             self.likelihoods[model.name] = likelihood[own], place, rest
 
@@ -240,16 +244,6 @@ def make_chooser(task: Task, models: Sequence[Model]) -> Chooser:
         if found := enumerate_outcomes(models, schedule, 1.0, open_rates=True):
             return Polynomials(task, models, candidates, found)
     return Simulating(candidates)
-
-
-def _distinct(table: Array) -> tuple[Array, Array]:
-    """One row of each kind in a table of counts, and the kind of every row."""
-    codes = np.zeros(len(table), np.int64)
-    for column in table.T.astype(np.int64):
-        if codes.max() > 1 << 50:
-            codes = np.unique(codes, return_inverse=True)[1]
-        codes = codes * (column.max() + 1) + column
-    return np.unique(codes, return_index=True, return_inverse=True)[1:]
 
 
 def _monomials(task: Bandit, candidates: Candidates, totals: Array) -> Array:

@@ -13,7 +13,7 @@ from tellapart.adaptive.state import State
 from tellapart.adaptive.steps import read_step
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.randomness import Stream, generator, seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
 from tellapart.models.model import Model
@@ -87,12 +87,8 @@ def dry_run(
     take turns. If it is left out, the best one is searched for.
     """
     first, chosen, seed = first_state(study), stepwise_utility(study, utility), seed_or_fresh(seed)
-    whole = isinstance(steps, int) and isinstance(people, int)
-    if not (whole and steps >= 1 and people >= 2 and steps * people <= MOST_SIMULATED_STEPS):
-        raise TellapartError(
-            f"give 1 or more steps and 2 or more people, at most {MOST_SIMULATED_STEPS:,} steps "
-            f"in all, not {steps!r} and {people!r}"
-        )
+    steps = whole_number("steps", steps, 1, MOST_SIMULATED_STEPS // 2)
+    people = whole_number(f"with {steps:,} steps, people", people, 2, MOST_SIMULATED_STEPS // steps)
     with within("truth"):
         _check_truth(first, truth)
     with workers(jobs):

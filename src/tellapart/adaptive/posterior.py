@@ -9,10 +9,12 @@ import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import even_points, systematic
-from tellapart.inference.importance import Proposals, posterior_cloud
+from tellapart.inference.cloud import posterior_cloud
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
-from tellapart.inference.nodes import Layout, Nodes, log_normal_density, normalised
+from tellapart.inference.nodes import Layout, Nodes, log_normal_density
+from tellapart.inference.proposals import Proposals
+from tellapart.inference.weights import normalised
 from tellapart.models.prior import Prior
 
 _WORN = 0.2

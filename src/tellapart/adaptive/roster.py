@@ -12,7 +12,7 @@ from typing import Any
 
 from tellapart.adaptive.session import Session, label
 from tellapart.adaptive.store import Store
-from tellapart.core.errors import TellapartError
+from tellapart.core.errors import TellapartError, whole_number
 from tellapart.reading.design import read_design
 from tellapart.study import Study
 
@@ -39,9 +39,8 @@ class Roster:
         max_trials: int,
         **options: Any,
     ) -> None:
-        for name, limit in {"max_sessions": max_sessions, "max_trials": max_trials}.items():
-            if not isinstance(limit, int) or limit < 1:
-                raise TellapartError(f"{name} must be a whole number of 1 or more, not {limit!r}")
+        whole_number("max_sessions", max_sessions, 1)
+        whole_number("max_trials", max_trials, 1)
         self._open = partial(Session, study, max_trials=max_trials, **options)
         # A rehearsal finds bad options, and compiles, before anyone is waiting.
         self._most_trials = max(max_trials, _size(study, self._open().ask()))

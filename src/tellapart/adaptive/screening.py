@@ -6,8 +6,9 @@ import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
+from tellapart.inference.weights import log_sum
 from tellapart.scoring.scorer import Scorer
-from tellapart.tasks.outcomes import Outcomes, log_sum
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.trials.responses import Prediction, Responses
 from tellapart.tasks.trials.task import Trials
 

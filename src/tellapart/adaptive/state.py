@@ -14,6 +14,7 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.belief import Belief, Integrals
+from tellapart.inference.odds import log_posterior
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
 from tellapart.scoring.scorer import Scorer
@@ -22,7 +23,6 @@ from tellapart.study import Study
 from tellapart.tasks.bandit.designs import rates_of, with_rates
 from tellapart.tasks.bandit.task import Bandit
 from tellapart.tasks.misfit import ALARM, check_fit
-from tellapart.tasks.outcomes import log_posterior
 from tellapart.tasks.task import Task
 
 _TOLERANCE = 0.006
@@ -141,8 +141,8 @@ class State:
             return posterior.log_evidence, posterior.error
         design, data = data_of(self.task, self.steps)
         belief = Belief(model, self.task.ruler(model, [design]))
-        value, error = belief.careful_evidence(self.task.likelihoods([model], data)[0])
-        return value[0], error[0]
+        found = belief.integrate(self.task.likelihoods([model], data)[0])
+        return found.log_evidence[0], found.error[0]
 
 
 def _require_adaptable(study: Study) -> None:

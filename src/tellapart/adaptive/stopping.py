@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from tellapart.adaptive.state import State
-from tellapart.core.errors import TellapartError, unknown
+from tellapart.core.errors import TellapartError, unknown, whole_number
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,10 @@ class Stopping:
     stop_sd: Mapping[str, float] | None
 
     def check(self, state: State) -> None:
-        least, most, chance = self.min_trials, self.max_trials, self.stop_probability
-        if not isinstance(least, Integral) or least < 0:
-            raise TellapartError(f"min_trials must be a whole number of 0 or more, not {least!r}")
-        if most is not None and not (isinstance(most, Integral) and most >= max(least, 1)):
-            raise TellapartError(
-                f"max_trials must be a whole number of {max(least, 1)} or more, not {most!r}"
-            )
+        least = whole_number("min_trials", self.min_trials, 0)
+        if self.max_trials is not None:
+            whole_number("max_trials", self.max_trials, max(least, 1))
+        chance = self.stop_probability
         if chance is not None and not (isinstance(chance, Real) and 0.5 < chance < 1):
             raise TellapartError(f"stop_probability must be between 0.5 and 1, not {chance!r}")
         if chance and len(state.models) < 2:

@@ -61,11 +61,3 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (TellapartError, OSError) as error:
         complain(f"Error: {error}")
         sys.exit(2)
-    except RuntimeError as error:
-        if "cannot cache function" not in str(error):  # Numba has no exception for this.
-            raise
-        complain(
-            "Error: compiled code has nowhere to go, as the installation and your home folder are "
-            "read-only; set the environment variable NUMBA_CACHE_DIR to a folder that you can write"
-        )
-        sys.exit(2)

@@ -1,10 +1,13 @@
 """The one exception that bad input raises, and help with wording it."""
 
+import math
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
+from numbers import Integral
+from typing import Any
 
 
 class TellapartError(ValueError):
@@ -38,3 +41,14 @@ def within(place: object) -> Iterator[None]:
         yield
     except TellapartError as error:
         raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        allowed = f"from {least} to {most:,}" if most < math.inf else f"of {least} or more"
+        raise TellapartError(f"{name} must be a whole number {allowed}, not {value!r:.80}")
+    return int(value)

@@ -5,7 +5,7 @@ import secrets
 import numpy as np
 
 from tellapart.core.arrays import Array
-from tellapart.core.errors import TellapartError
+from tellapart.core.errors import whole_number
 
 Stream = tuple[int, ...]
 """The user's seed, then numbers that pick one independent stream under it."""
@@ -13,11 +13,7 @@ Stream = tuple[int, ...]
 
 def seed_or_fresh(seed: int | None) -> int:
     """The user's seed, or a new one for the result to record."""
-    if seed is None:
-        return secrets.randbelow(1_000_000)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise TellapartError(f"the seed must be a whole number of 0 or more, not {seed!r}")
-    return int(seed)
+    return secrets.randbelow(1_000_000) if seed is None else whole_number("the seed", seed, 0)
 
 
 def generator(stream: Stream) -> np.random.Generator:
@@ -36,4 +32,5 @@ def even_points(count: int, dimensions: int, shift: Array | float = 0.5) -> Arra
 def systematic(weight: Array, count: int, shift: float) -> Array:
     """Systematic resampling: indexes in proportion to the weights. `shift` is in [0, 1)."""
     cumulative = np.cumsum(weight)
-    return np.searchsorted(cumulative, (np.arange(count) + shift) / count * cumulative[-1])
+    marks = (np.arange(count) + shift) * (cumulative[-1] / count)
+    return np.searchsorted(cumulative[:-1], marks)

@@ -1,4 +1,6 @@
-"""Wording that tables and plots share."""
+"""Wording that messages, tables and plots share."""
+
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -12,3 +14,18 @@ def chance(value: float, se: float) -> str:
 
 def utility_label(utility: str, has_likelihoods: bool) -> str:
     return utility if has_likelihoods else f"lower bound on {utility}"
+
+
+def listing(items: Sequence[str], most: int = 12) -> str:
+    """The first few of `items`, for a message."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(item[:60] for item in items[:most]) + rest
+
+
+def in_words(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(many: int, noun: str) -> str:
+    return f"{many:,} {noun}{'' if many == 1 else 's'}"

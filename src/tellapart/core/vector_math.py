@@ -1,13 +1,15 @@
 """An exponential that Numba can vectorise. Its own calls scalar libm, several times slower."""
 
 import numpy as np
-from numba import float32, int32, njit
+from numba import float32, int32
+
+from tellapart.core.compiling import compiled
 
 # No reordering, which would undo the rounding below, and NaN and infinity must still surface.
 SAFE_MATH = {"contract", "nsz"}
 
 
-@njit(float32(float32), inline="always", fastmath=SAFE_MATH, cache=True)
+@compiled(float32(float32), inline="always", fastmath=SAFE_MATH)
 def exp32(x: np.float32) -> np.float32:
     """e^x within 3e-7 relative. Gives 0 below -87, so no subnormals, and infinity above 88."""
     # Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits. The further 127

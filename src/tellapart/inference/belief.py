@@ -10,10 +10,12 @@ from scipy.special import logsumexp
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
+from tellapart.inference.cloud import posterior_cloud
 from tellapart.inference.fit import best_fit
-from tellapart.inference.importance import posterior_cloud, sampled_evidence
+from tellapart.inference.importance import sampled_evidence
 from tellapart.inference.likelihood import Evidence, Likelihood
-from tellapart.inference.nodes import Layout, Nodes, Ruler, normalised
+from tellapart.inference.nodes import Layout, Nodes, Ruler
+from tellapart.inference.weights import normalised
 from tellapart.models.distributions import Integers
 from tellapart.models.model import Model
 
@@ -81,14 +83,10 @@ class Belief:
 
         return Evidence(*sum_over(self.nodes(level, likelihood.most_nodes), likelihood)[:2])
 
-    def careful_evidence(
-        self, likelihood: Likelihood, tolerance: float = TOLERANCE
-    ) -> tuple[Array, Array]:
-        """Each data set's log evidence and its error, refined one by one to the tolerance."""
-        return self.integrate(likelihood, tolerance, (0,))[:2]
-
-    def integrate(self, likelihood: Likelihood, tolerance: float, stream: Stream) -> Integrals:
-        """`careful_evidence`, with its methods and the best points that it met."""
+    def integrate(
+        self, likelihood: Likelihood, tolerance: float = TOLERANCE, stream: Stream = (0,)
+    ) -> Integrals:
+        """Each real data set's log evidence, refined one by one to the tolerance."""
         size = len(likelihood)
         method, best = np.zeros(size, dtype=int), np.zeros((size, len(self.prior.axes)))
         if (known := self._closed_form(likelihood)) is not None:

@@ -112,7 +112,7 @@ class Normals(Family):
 def family_for(stated: d.Distribution) -> Family | None:
     """The family that has this prior's support, if a study file can state one."""
     low, high = stated.support
-    if isinstance(stated, d.Integers | d.DiscreteFromSciPy):
+    if not stated.continuous:
         return None
     if math.isfinite(high - low):
         kind = d.LogBeta if isinstance(stated, d.LogUniform | d.LogBeta) else d.ScaledBeta

@@ -14,6 +14,7 @@ from scipy.special import ndtr, ndtri
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import even_points
+from tellapart.inference.weights import normalised
 from tellapart.models.distributions import Integers
 from tellapart.models.prior import Prior
 
@@ -50,11 +51,6 @@ class Nodes(NamedTuple):
 
 def log_normal_density(z: Array) -> Array:
     return -0.5 * (z**2).sum(axis=-1) - 0.5 * z.shape[-1] * math.log(2 * math.pi)
-
-
-def normalised(log_weight: Array) -> Array:
-    shifted = log_weight - log_weight.max()
-    return shifted - np.log(np.exp(shifted).sum())
 
 
 class Layout:

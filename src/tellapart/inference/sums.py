@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, njit, uint64
+from numba import float32, uint64
 
 from tellapart.core.arrays import Array
+from tellapart.core.compiling import compiled
 from tellapart.core.vector_math import SAFE_MATH, exp32
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
@@ -39,7 +40,7 @@ def sum_over(nodes: Nodes, likelihood: Likelihood) -> Sums:
     return Sums(log_evidence, gain, total**2 / np.maximum(squares, 1.0), np.concatenate(likeliest))
 
 
-@njit(cache=True, nogil=True, fastmath=SAFE_MATH)
+@compiled(nogil=True, fastmath=SAFE_MATH)
 def _moments(log_likelihood: Array, log_weight: Array, likeliest: Array) -> Array:
     """Most nodes weigh nothing in a narrow posterior, so whole tiles of them are passed over."""
     size = len(log_weight)
@@ -70,7 +71,7 @@ def _moments(log_likelihood: Array, log_weight: Array, likeliest: Array) -> Arra
 
 # Reordering lets these sums vectorise. It would break exp32, so they have a function to themselves.
 # Unless it is inlined, Numba 0.59 rounds differently in fresh and in cached code.
-@njit(cache=True, forceinline=True, fastmath={"reassoc", "contract", "nsz"})
+@compiled(forceinline=True, fastmath={"reassoc", "contract", "nsz"})
 def _totals(weights: Array, logs: Array, count: int) -> tuple[float, float, float]:
     total = weighted = squares = float32(0)
     for node in range(count):

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -21,6 +21,8 @@ _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 @dataclass(frozen=True)
 class Distribution(ABC):
+    continuous: ClassVar[bool] = True
+
     def __str__(self) -> str:
         arguments = ", ".join(f"{getattr(self, field.name):.12g}" for field in fields(self))
         return f"{type(self).__name__.lower()}({arguments})"
@@ -51,7 +53,7 @@ class Distribution(ABC):
 
 
 @dataclass(frozen=True)
-class _Inverted(Distribution):
+class Inverted(Distribution):
     """A family whose quantiles come from a slow root search. Large batches interpolate them."""
 
     _KNOTS = np.linspace(-8, 8, 2049)
@@ -87,7 +89,7 @@ class _Inverted(Distribution):
 
 
 @dataclass(frozen=True)
-class Beta(_Inverted):
+class Beta(Inverted):
     a: float
     b: float
     support = (0.0, 1.0)
@@ -110,7 +112,7 @@ class Beta(_Inverted):
 
 
 @dataclass(frozen=True)
-class Gamma(_Inverted):
+class Gamma(Inverted):
     shape: float
     scale: float
     support = (0.0, math.inf)
@@ -307,6 +309,8 @@ class Exponential(Distribution):
 class Integers(_Between):
     """Whole numbers from low to high, both included, equally likely."""
 
+    continuous = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require(self.low % 1 == 0 == self.high % 1, "whole numbers")
@@ -326,46 +330,3 @@ class Integers(_Between):
 
     def from_normal(self, z: Array) -> Array:
         return np.minimum(self._transform(z), self.high)
-
-
-@dataclass(frozen=True)
-class FromSciPy(_Inverted):
-    """A frozen `scipy.stats` distribution, or one of SciPy's newer random variables."""
-
-    source: Any
-
-    def __str__(self) -> str:
-        if not hasattr(self.source, "dist"):
-            return f"scipy.stats.{self.source}"
-        keywords = [f"{name}={value}" for name, value in self.source.kwds.items()]
-        arguments = ", ".join([*map(str, self.source.args), *keywords])
-        return f"scipy.stats.{self.source.dist.name}({arguments})"
-
-    def __post_init__(self) -> None:
-        self._require(self.support[0] < self.support[1], "valid arguments")
-
-    @property
-    def support(self) -> tuple[float, float]:
-        low, high = self.source.support()
-        return float(low), float(high)
-
-    def cdf(self, x: Array) -> Array:
-        return self.source.cdf(x)
-
-    def log_density(self, x: Array) -> Array:
-        return self.source.logpdf(x)
-
-    def _from_below(self, tail: Array) -> Array:
-        return (self.source.ppf if hasattr(self.source, "ppf") else self.source.icdf)(tail)
-
-    def _from_above(self, tail: Array) -> Array:
-        return (self.source.isf if hasattr(self.source, "isf") else self.source.iccdf)(tail)
-
-
-@dataclass(frozen=True)
-class DiscreteFromSciPy(FromSciPy):
-    def log_density(self, x: Array) -> Array:
-        return self.source.logpmf(x)
-
-    def from_normal(self, z: Array) -> Array:
-        return self._solve(np.clip(z, -8, 8))

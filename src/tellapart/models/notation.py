@@ -7,10 +7,8 @@ from dataclasses import fields
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.models.distributions import (
     Beta,
-    DiscreteFromSciPy,
     Distribution,
     Exponential,
-    FromSciPy,
     Gamma,
     HalfNormal,
     Integers,
@@ -21,11 +19,20 @@ from tellapart.models.distributions import (
     ScaledBeta,
     Uniform,
 )
+from tellapart.models.from_scipy import DiscreteFromSciPy, FromSciPy
 
 FAMILIES: dict[str, type[Distribution]] = {
     family.__name__.lower(): family
     for family in (
-        *(Beta, Uniform, LogUniform, Normal, HalfNormal, LogNormal, Gamma, Exponential, Integers),
+        Beta,
+        Uniform,
+        LogUniform,
+        Normal,
+        HalfNormal,
+        LogNormal,
+        Gamma,
+        Exponential,
+        Integers,
         LogBeta,
     )
 }

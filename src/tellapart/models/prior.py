@@ -11,7 +11,7 @@ from tellapart.core.arrays import Array, Parameters
 from tellapart.core.errors import TellapartError
 from tellapart.core.inequalities import Constraint
 from tellapart.core.randomness import even_points
-from tellapart.models.distributions import DiscreteFromSciPy, Distribution, Integers
+from tellapart.models.distributions import Distribution, Integers
 
 LEAST_MASS = 1e-3
 """The least share of the stated prior that a constraint may leave."""
@@ -43,8 +43,7 @@ class Prior:
     @cached_property
     def continuous(self) -> Array:
         """Which coordinates of z the parameters follow smoothly."""
-        stepped = [isinstance(p, Integers | DiscreteFromSciPy) for p in self.axes.values()]
-        return ~np.array(stepped, dtype=bool)
+        return np.array([p.continuous for p in self.axes.values()], dtype=bool)
 
     def support(self, name: str) -> tuple[float, float]:
         if name in self.samples:

@@ -27,7 +27,7 @@ class Simulator:
     vectorised: bool = False
 
     def __post_init__(self) -> None:
-        for given in (self.function, self.function if self.summaries is None else self.summaries):
+        for given in (self.function, *([] if self.summaries is None else [self.summaries])):
             if not callable(given):
                 raise TellapartError(f"a Simulator is made of functions, not {given!r}")
 

@@ -10,20 +10,20 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import Dataset
 from tellapart.core.randomness import Stream, seed_or_fresh
+from tellapart.core.text import listing
 from tellapart.core.workers import Jobs, spread, workers
 from tellapart.inference.belief import METHODS, TOLERANCE, Belief, Integrals
 from tellapart.inference.frequencies import model_frequencies
 from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.odds import log_bayes_factor, log_posterior
 from tellapart.planning.calibrated import NOTE, classify
 from tellapart.planning.people import People, gather
 from tellapart.planning.results import record
-from tellapart.reading.cells import listing
 from tellapart.reading.data import read_data
 from tellapart.scoring.calibration import Calibration
 from tellapart.study import Study
 from tellapart.tasks.bandit.histories import Histories
 from tellapart.tasks.misfit import ALARM, Fit, check_fit, log_guessing
-from tellapart.tasks.outcomes import log_bayes_factor, log_posterior
 
 if TYPE_CHECKING:
     from tellapart.reading.data import DataSource

@@ -7,16 +7,16 @@ A group is just a larger participant: its outcomes are drawn by adding those of 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.randomness import Stream
+from tellapart.core.randomness import Stream, systematic
+from tellapart.inference.odds import log_bayes_factor
 from tellapart.scoring.scorer import chunk_size, simulated_table
 from tellapart.scoring.utilities import TIE
-from tellapart.tasks.outcomes import Analysis, log_bayes_factor
+from tellapart.tasks.outcomes import Analysis
 
 DRAWS = 8192
 """Groups of each size in one replicate, from all the models together."""
@@ -49,15 +49,9 @@ class Pool:
         chances = ratios * np.maximum(1 - slopes @ controls, 0.1)
         return cls(log_evidence, chances / chances.sum(axis=1, keepdims=True))
 
-    @cached_property
-    def _cumulative(self) -> Array:
-        return np.cumsum(self.chances, axis=1)
-
     def pick(self, model: int, count: int, rng: np.random.Generator) -> Array:
-        """Row numbers in order, by systematic resampling."""
-        cumulative = self._cumulative[model]
-        marks = (np.arange(count) + rng.random()) * (cumulative[-1] / count)
-        return np.searchsorted(cumulative, marks).clip(max=len(cumulative) - 1)
+        """Row numbers, in order."""
+        return systematic(self.chances[model], count, rng.random())
 
     def plus(self, other: "Pool", rng: np.random.Generator) -> "Pool":
         """The outcomes of both together."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.estimate import Method
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
@@ -21,7 +21,6 @@ from tellapart.planning.evaluate import PREPARING, SCORING, checked_error
 from tellapart.planning.groups import DRAWS, Pool, group_log_bayes_factor, group_pool, verdicts
 from tellapart.planning.replicates import Curves, Needed, Replicates
 from tellapart.planning.results import record
-from tellapart.planning.simulate import whole_number
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.calibration import Calibration
 from tellapart.scoring.classifier import Classifier
@@ -231,7 +230,7 @@ def _numbers(name: str, given: Any, most: int, may_be_empty: bool = True) -> lis
     numbers = list(islice(given, MOST_NUMBERS + 1)) if many else [given]
     if len(numbers) > MOST_NUMBERS or not (numbers or may_be_empty):
         raise TellapartError(f"{name} takes from 1 to {MOST_NUMBERS} numbers")
-    return sorted({whole_number(name, number, most) for number in numbers})
+    return sorted({whole_number(name, number, 1, most) for number in numbers})
 
 
 def _checked_scale(study: Study, scale: str | None) -> str:

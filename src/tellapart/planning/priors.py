@@ -10,13 +10,9 @@ from tellapart.core.errors import TellapartError, unknown
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
 from tellapart.inference.families import Betas, Family, family_for
-from tellapart.inference.group import (
-    GroupFit,
-    RuledOut,
-    fit_by_reweighting,
-    fit_counts,
-    fit_counts_poisson,
-)
+from tellapart.inference.group import GroupFit
+from tellapart.inference.group_by_counts import fit_counts, fit_counts_poisson
+from tellapart.inference.group_by_reweighting import RuledOut, fit_by_reweighting
 from tellapart.inference.likelihood import Likelihood
 from tellapart.models.model import Model
 from tellapart.planning.people import gather

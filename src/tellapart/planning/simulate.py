@@ -7,7 +7,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import DataOptions
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.randomness import generator, seed_or_fresh
 from tellapart.reading.data import MAX_ROWS, read_data
 from tellapart.reading.design import DesignSource, read_design
@@ -33,7 +33,9 @@ def simulate(
     table, seed = read_design(study, design), seed_or_fresh(seed)
     if model not in study.names:
         raise TellapartError(unknown("model", model, study.names))
-    participants = whole_number("participants", participants, MAX_ROWS // _rows_each(study, table))
+    participants = whole_number(
+        "participants", participants, 1, MAX_ROWS // _rows_each(study, table)
+    )
     analysis = Analysis(study.task, study.models, [table])
     data = analysis.simulate(study.names.index(model), table, participants, (seed,))
     if isinstance(data, Histories):
@@ -47,12 +49,6 @@ def simulate(
             if (read := len(read_data(study, frame).columns["participant"])) < len(frame):
                 raise TellapartError(f"it keeps {read:,} of {len(frame):,} rows; remove the filter")
     return frame
-
-
-def whole_number(name: str, value: Any, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 1 <= value <= most:
-        raise TellapartError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return int(value)
 
 
 def _rows_each(study: Study, design: Design) -> int:

@@ -7,7 +7,8 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import Cell
 from tellapart.core.errors import TellapartError
-from tellapart.reading.cells import fold, listing, to_numbers
+from tellapart.core.text import listing
+from tellapart.reading.cells import fold, to_numbers
 from tellapart.reading.tables import Column
 
 _LOOKS_MISSED = re.compile(

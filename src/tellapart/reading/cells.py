@@ -65,9 +65,3 @@ def _to_number(text: str) -> float:
         return math.nan
     # Python reads the label 1_2 as twelve.
     return number if math.isfinite(number) and "_" not in text else math.nan
-
-
-def listing(items: Sequence[str], most: int = 12) -> str:
-    """The first few of `items`, for a message."""
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(item[:60] for item in items[:most]) + rest

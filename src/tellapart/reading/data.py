@@ -12,8 +12,9 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import Cell, DataOptions, Dataset
 from tellapart.core.errors import TellapartError
+from tellapart.core.text import counted, listing
 from tellapart.reading.arms import inferred_arms, listed_arms
-from tellapart.reading.cells import NOT_AVAILABLE, listing, tidy
+from tellapart.reading.cells import NOT_AVAILABLE, tidy
 from tellapart.reading.formats import SUFFIXES
 from tellapart.reading.observations import group, identify, responses, rewards, trial_order
 from tellapart.reading.roles import (
@@ -59,11 +60,11 @@ def read_data(study: Study, source: DataSource) -> Dataset:
         columns, read = _trials(answered, roles, participant, variables, task.response.name)
         arms = 0
     if others := len(table) - len(answered) - len(missed):
-        notes.append(_count(others, "other row"))
+        notes.append(counted(others, "other row"))
     if silent := _silent_participants(missed, roles, ids):
-        notes.append(f"{_count(len(silent), 'participant')} with no answers ({listing(silent)})")
-    left_out = [_count(len(missed), "missed row" if "trials" in roles else "missed trial"), *notes]
-    summary = f"Read {_count(len(ids), 'participant')}, {read}; left out {', '.join(left_out)}."
+        notes.append(f"{counted(len(silent), 'participant')} with no answers ({listing(silent)})")
+    left_out = [counted(len(missed), "missed row" if "trials" in roles else "missed trial"), *notes]
+    summary = f"Read {counted(len(ids), 'participant')}, {read}; left out {', '.join(left_out)}."
     return Dataset(ids, columns, summary, arms)
 
 
@@ -101,7 +102,7 @@ def _load_folder(folder: Path, named: Roles, expected: list[str]) -> tuple[Table
                 f"{listing(tables[0].header)}; {tables[-1].describe_columns()}"
             )
     skipped = [path.name for path in entries if path.suffix.lower() not in SUFFIXES]
-    notes = [f"{_count(len(skipped), 'other file')} ({listing(skipped, 3)})"] if skipped else []
+    notes = [f"{counted(len(skipped), 'other file')} ({listing(skipped, 3)})"] if skipped else []
     return stack(str(folder), tables), roles, notes
 
 
@@ -189,7 +190,7 @@ def _bandit(
         "choice": choice[order],
         "reward": reward[order],
     }
-    sizes = f"{_count(problem.max() + 1, 'problem')} and {_count(len(table), 'trial')}"
+    sizes = f"{counted(problem.max() + 1, 'problem')} and {counted(len(table), 'trial')}"
     return columns, arms, f"{sizes} on {arms} arms ({labels})"
 
 
@@ -201,9 +202,5 @@ def _trials(
     columns = {"participant": participant, **design, "trials": trials, "response": total}
     order = np.argsort(participant, kind="stable")
     points = group([np.unique(values, return_inverse=True)[1] for values in design.values()])
-    read = f"{_count(trials.sum(), 'trial')} at {_count(points.max() + 1, 'design point')}"
+    read = f"{counted(trials.sum(), 'trial')} at {counted(points.max() + 1, 'design point')}"
     return {name: values[order] for name, values in columns.items()}, read
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

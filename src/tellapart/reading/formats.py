@@ -13,7 +13,8 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
-from tellapart.reading.cells import listing, name_key, tidy
+from tellapart.core.text import listing
+from tellapart.reading.cells import name_key, tidy
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".json", ".xlsx", ".xlsm")
 MAX_BYTES = 250_000_000

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 
 from tellapart.core.errors import TellapartError, unknown
-from tellapart.reading.cells import listing, name_key
+from tellapart.core.text import listing
+from tellapart.reading.cells import name_key
 from tellapart.reading.tables import Table
 
 Roles = Mapping[str, tuple[str, ...]]

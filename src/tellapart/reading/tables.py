@@ -10,7 +10,8 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.dataset import Cell
 from tellapart.core.errors import TellapartError
-from tellapart.reading.cells import NOT_AVAILABLE, fold, listing, name_key, tidy, to_numbers
+from tellapart.core.text import listing
+from tellapart.reading.cells import NOT_AVAILABLE, fold, name_key, tidy, to_numbers
 from tellapart.reading.formats import read_grid
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")

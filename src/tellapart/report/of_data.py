@@ -6,11 +6,11 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from tellapart.core.text import counted
 from tellapart.report.sections import (
     Section,
     Summary,
     calibration_sections,
-    count,
     priors_section,
     uncertain,
 )
@@ -61,7 +61,7 @@ def _verdict(result: Comparison) -> str:
     if best not in result.log_bayes_factor:
         return f"{best} has no rival here. Its log evidence is {result.log_evidence[best]:.2f}."
     answer = (
-        f"The data of {count(len(result.participants), 'participant')} favour {best}, with a "
+        f"The data of {counted(len(result.participants), 'participant')} favour {best}, with a "
         f"posterior probability of {result.posterior[best]:.3f} and a log Bayes factor of "
         f"{result.log_bayes_factor[best]:.2f}"
     )
@@ -78,7 +78,7 @@ def _frequencies(found: dict[str, Any]) -> Section:
 
 def group_priors(result: GroupPriors) -> Summary:
     answer = (
-        f"These priors describe {count(result.participants, 'participant')}, supposing for each "
+        f"These priors describe {counted(result.participants, 'participant')}, supposing for each "
         "model that all of them follow it."
     )
     rows = [
@@ -94,7 +94,7 @@ def group_priors(result: GroupPriors) -> Summary:
 
 def check(result: Check) -> Summary:
     failed = sum(not finding.passed for finding in result.findings)
-    checks = count(len(result.findings), "check")
+    checks = counted(len(result.findings), "check")
     answer = f"{failed} of {checks} failed." if failed else f"The models passed {checks}."
     rows = [
         [f.model, f.test, "passed" if f.passed else "FAILED", f.detail] for f in result.findings

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tellapart.core.text import chance
+from tellapart.core.text import chance, counted
 from tellapart.report.sections import (
     Section,
     Summary,
     calibration_sections,
-    count,
     describe,
     design_section,
     priors_section,
@@ -122,7 +121,7 @@ def dry_run(result: DryRun) -> Summary:
         ends = {"probability of the true model": final, "median steps to 0.95": steps} | ends
     measure, (adaptive, fixed, random) = next(iter(ends.items()))
     answer = (
-        f"After {count(result.trials[-1], 'trial')}, the {measure} is {adaptive} with adaptive "
+        f"After {counted(result.trials[-1], 'trial')}, the {measure} is {adaptive} with adaptive "
         f"designs, {fixed} with the fixed design and {random} with random ones."
     )
     rows = [[name, *values] for name, values in ends.items()]

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tellapart.core.design import Design
 from tellapart.core.estimate import Estimate
-from tellapart.core.text import printable
+from tellapart.core.text import counted, in_words, printable
 from tellapart.scoring.calibration import Calibration
 from tellapart.study import Study
 
@@ -51,15 +51,6 @@ def uncertain(value: float, se: float) -> str:
     return str(Estimate(value, math.inf if math.isnan(se) else se, "simulation"))
 
 
-def count(many: int, noun: str) -> str:
-    return f"{many:,} {noun}{'' if many == 1 else 's'}"
-
-
-def in_words(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def row_noun(study: Study) -> str:
     return "problem" if study.task.kind == "bandit" else "point"
 
@@ -70,14 +61,14 @@ def describe(study: Study, design: Design) -> str:
     equal = len(set(trials)) == 1
     places = list(dict.fromkeys(zip(*settings.values(), strict=True)))
     if study.task.kind != "bandit":
-        where = count(design.size, "point")
+        where = counted(design.size, "point")
         if design.size <= (_MOST_SPELT_OUT if len(settings) == 1 else 1):
             where = ", ".join(f"{k} = {in_words(map(number, v))}" for k, v in settings.items())
         if equal:
-            return f"{count(trials[0], 'trial')} at {'each of ' * (design.size > 1)}{where}"
-        return f"{count(design.total_trials, 'trial')} divided among {where}"
-    problems = count(design.size, "problem")
-    size = f"{problems} of {count(trials[0], 'trial')}"
+            return f"{counted(trials[0], 'trial')} at {'each of ' * (design.size > 1)}{where}"
+        return f"{counted(design.total_trials, 'trial')} divided among {where}"
+    problems = counted(design.size, "problem")
+    size = f"{problems} of {counted(trials[0], 'trial')}"
     size = size if equal else f"{design.total_trials:,} trials in {problems}"
     if len(places) > 1:
         return f"{size} with {len(places)} different sets of reward rates"

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.arrays import Array
+from tellapart.inference.weights import log_sum
 from tellapart.scoring.network import log_loss
-from tellapart.tasks.outcomes import log_sum
 
 _FITTED = 10_000
 """Groups from each model."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tellapart.core.arrays import Array
-from tellapart.tasks.outcomes import log_sum
+from tellapart.inference.weights import log_sum
 
 _HIDDEN = (64, 32)
 _BATCH = 256

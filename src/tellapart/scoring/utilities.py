@@ -9,8 +9,8 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError, unknown
+from tellapart.inference import odds
 from tellapart.study import Study
-from tellapart.tasks import outcomes
 from tellapart.tasks.outcomes import Outcomes
 
 THRESHOLD = 10.0
@@ -27,7 +27,7 @@ def information(table: Outcomes, model: int) -> Array:
 
 
 def log_bayes_factor(table: Outcomes, model: int) -> Array:
-    return outcomes.log_bayes_factor(table.log_evidence, table.probabilities, model)
+    return odds.log_bayes_factor(table.log_evidence, table.probabilities, model)
 
 
 def bayes_factor(table: Outcomes, model: int) -> Array:

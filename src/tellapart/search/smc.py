@@ -7,7 +7,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.randomness import systematic
-from tellapart.inference.importance import effective_size
+from tellapart.inference.weights import effective_size
 from tellapart.search.found import Found, best_of, designs_at
 from tellapart.search.mcmc import log_utility, propose
 from tellapart.search.objective import Objective

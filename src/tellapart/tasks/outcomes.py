@@ -10,38 +10,11 @@ from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Evidence, Likelihood
+from tellapart.inference.odds import log_posterior
 from tellapart.models.model import Model
 from tellapart.tasks.task import Data, Task
 
 _BLOCK = 12_000
-
-
-def log_sum(log_values: Array) -> Array:
-    """log sum exp over the first axis, which is short."""
-    if len(log_values) == 1:
-        return log_values[0]
-    top = np.maximum(log_values.max(axis=0), np.finfo(log_values.dtype).min)
-    with np.errstate(divide="ignore"):
-        return top + np.log(np.exp(log_values - top).sum(axis=0))
-
-
-def log_posterior(log_evidence: Array, probabilities: Array) -> Array:
-    """[models, ...]. Data that every model rules out leave the prior as it was."""
-    with np.errstate(divide="ignore"):
-        log_prior = np.log(probabilities).reshape(-1, *[1] * (log_evidence.ndim - 1))
-    joint = log_evidence + log_prior.astype(log_evidence.dtype)
-    if joint.min() == -np.inf:
-        joint = np.where(joint.max(axis=0) > -np.inf, joint, log_prior)
-    return joint - log_sum(joint)
-
-
-def log_bayes_factor(log_evidence: Array, probabilities: Array, model: int) -> Array:
-    """A model's evidence over its rivals', averaged by their prior probabilities."""
-    rivals = [m for m in np.flatnonzero(probabilities) if m != model]
-    shares = probabilities[rivals] / probabilities[rivals].sum()
-    against = log_sum((log_evidence[rivals].T + np.log(shares)).T)
-    with np.errstate(invalid="ignore"):
-        return np.where(log_evidence[model] == against, 0.0, log_evidence[model] - against)
 
 
 class Analysis:

@@ -10,9 +10,8 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError
+from tellapart.core.errors import TellapartError, whole_number
 from tellapart.core.randomness import generator, seed_or_fresh
-from tellapart.planning.simulate import whole_number
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.study import Study
 from tellapart.tasks.bandit.designs import rate_names
@@ -44,7 +43,7 @@ def conditions(
         raise TellapartError(f"{rows:,} trials in a list is over the limit of {MOST_ROWS:,}")
     most = min(MOST_LISTS, MOST_ROWS // rows)
     usual = min(math.lcm(_orders(table.size), arms), _MOST_UNASKED, most)
-    numbers = range(whole_number("lists", usual if lists is None else lists, most))
+    numbers = range(whole_number("lists", usual if lists is None else lists, 1, most))
     if isinstance(task, Bandit):
         return [_rows(n, _problems(task, table, n, seed)) for n in numbers]
     for name in table:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, distinct_rows
 from tellapart.models.learner import Learner, softmax
 
 
@@ -72,19 +72,13 @@ def _chance_of_greatest(wins: Array, losses: Array) -> Array:
     nodes = 8 * ((pulls + len(wins)) // 16 + 1)
     codes, betas = np.unique((wins * (pulls + 1) + losses).ravel(), return_inverse=True)
     curves = np.array([_beta_curves(*divmod(code, pulls + 1), nodes) for code in codes.tolist()])
-    records, copies = _distinct_columns(betas.reshape(wins.shape))
+    betas = betas.reshape(wins.shape)
+    firsts, copies = distinct_rows(betas.T)
+    records = betas[:, firsts]
     masses, below = curves[records, 0], curves[records, 1]
     for shift in range(1, len(wins)):
         masses *= np.roll(below, shift, axis=0)
     return masses.sum(axis=-1)[:, copies]
-
-
-def _distinct_columns(table: Array) -> tuple[Array, Array]:
-    """As np.unique with axis=1, which is ten times slower."""
-    labels = table[0]
-    for row in table[1:]:
-        _, firsts, labels = np.unique(labels * (row.max() + 1) + row, True, True)
-    return table[:, firsts], labels
 
 
 @lru_cache(maxsize=2**14)

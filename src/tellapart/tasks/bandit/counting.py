@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from tellapart.core.arrays import Array
+from tellapart.core.compiling import compiled
 
 # As in models/rule.py.
 _AFTER_WIN, _AFTER_LOSS, _UNEQUAL_ARMS = range(3)
@@ -63,7 +64,7 @@ def _chance(rate: float, spread: float, wins: int, pulls: int) -> float:
     return (rate + spread * wins) / (1 + spread * pulls) if spread else rate
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def count(
     choices: Array, rewards: Array, starts: Array, row_starts: Array, arms: int, greedy: bool
 ) -> Array:
@@ -104,7 +105,7 @@ def _pick(favoured: int, chance: float, uniform: float, arms: int) -> int:
     return choice
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def simulate(
     chances: Array, greedy: bool, rates: Array, spreads: Array, lengths: Array, uniforms: Array
 ) -> tuple[Array, Array]:
@@ -136,7 +137,7 @@ def simulate(
     return choices, rewards
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def enumerate_tallies(
     rates: Array, spreads: Array, lengths: Array, wanted: tuple[bool, bool, bool], most: int
 ) -> tuple[Array, Array, Array]:
@@ -165,7 +166,7 @@ def enumerate_tallies(
     return states[:, tally:end], states[:, totals:tally], weights
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _advance(
     before: Array,
     weights: Array,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, distinct_rows
 from tellapart.core.design import Design
 from tellapart.models.model import Model
 from tellapart.models.rule import AFTER_LOSS, Rule
@@ -71,17 +71,10 @@ class Polynomial:
     """The sum of coefficient * prod(rate ** wins * (1 - rate) ** losses) over rows."""
 
     def __init__(self, totals: Array, coefficients: Array) -> None:
-        arms = totals.shape[1] // 2
-        codes = np.zeros(len(totals), np.int64)
-        for column in totals.T:
-            codes = codes * (_LONGEST + 1) + column
-            if codes.max() > 1 << 24:
-                codes = np.unique(codes, return_inverse=True)[1]
-        member = np.full(codes.max() + 1, -1)
-        member[codes] = np.arange(len(codes))
-        self.coefficients = np.bincount(codes, coefficients)[member >= 0]
-        self.wins = totals[member[member >= 0], :arms].T.astype(np.intp)
-        self.losses = totals[member[member >= 0], arms:].T - self.wins
+        firsts, monomial = distinct_rows(totals)
+        self.coefficients = np.bincount(monomial, coefficients)
+        self.wins, pulls = np.split(totals[firsts].T.astype(np.intp), 2)
+        self.losses = pulls - self.wins
 
     def __call__(self, design: Design) -> float:
         powers, monomials = np.arange(_LONGEST + 1), np.ones(len(self.coefficients))

@@ -1,9 +1,9 @@
 """The default summaries of bandit data: how often a participant's choices follow each cue."""
 
 import numpy as np
-from numba import njit
 
 from tellapart.core.arrays import Array
+from tellapart.core.compiling import compiled
 from tellapart.tasks.bandit.histories import Histories
 
 _LAGS = 3
@@ -29,7 +29,7 @@ def summaries(data: Histories) -> Array:
     return np.hstack([shares, log_odds, layout])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count(
     choices: Array, rewards: Array, problem_starts: Array, row_starts: Array, arms: int
 ) -> Array:

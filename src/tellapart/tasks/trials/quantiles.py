@@ -2,8 +2,10 @@
 
 from numba import float64, vectorize
 
+from tellapart.core.compiling import compiled
 
-@vectorize([float64(float64, float64, float64, float64, float64)], cache=True)
+
+@compiled([float64(float64, float64, float64, float64, float64)], using=vectorize)
 def count_quantiles(uniform: float, count: float, chance: float, a: float, b: float) -> float:
     """Walk up from a count with this chance, by Panjer's recursion: p(k) = (a + b/k) p(k - 1)."""
     uniform -= chance
