@@ -8,15 +8,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import tellapart as ta
 from tellapart.models.builtin.learning import MODELS
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
-from tellapart.tasks.bandit.learners import (
-    LearnerLikelihood,
-    check_learner,
-    idle_parameters,
-    simulate,
-)
+from tellapart.tasks.bandit.learner_checks import check_learner
+from tellapart.tasks.bandit.learners import LearnerLikelihood, simulate
 from tellapart.tasks.bandit.lockstep import log_likelihood
 
 CASES = [(name, arms) for name in MODELS for arms in (2, 3) if MODELS[name][0].arms in (None, arms)]
@@ -101,7 +98,7 @@ def plain_log_likelihood(name, p, histories):
 
 
 def every_history(schedule):
-    arms, trials = schedule.rates.shape[1], schedule.lengths.sum()
+    arms, trials = schedule.arms, schedule.lengths.sum()
     outcomes = np.array(list(itertools.product(range(2 * arms), repeat=trials)), np.int8)
     return Histories.of(schedule, *np.divmod(outcomes, 2))
 
@@ -182,7 +179,8 @@ def test_built_ins_pass_the_checks_that_users_get(name):
     learner, priors = MODELS[name]
     assert set(priors) == set(learner.parameters)
     check_learner(name, learner, draw(name, 16), 2, 15)
-    assert idle_parameters(learner, draw(name, 16), 2, 15) == []
+    study = ta.make_study(task={"kind": "bandit", "trials": 15}, models={name: {}})
+    assert ta.check(study, seed=1).passed
 
 
 def test_q_learning_evidence_on_real_data(shared, reference):

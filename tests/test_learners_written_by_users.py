@@ -14,7 +14,8 @@ from tellapart.models.learner import Learner, softmax
 from tellapart.tasks.bandit import kernel
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
-from tellapart.tasks.bandit.learners import LearnerLikelihood, check_learner, idle_parameters
+from tellapart.tasks.bandit.learner_checks import check_learner
+from tellapart.tasks.bandit.learners import LearnerLikelihood
 from tellapart.tasks.bandit.lockstep import log_likelihood
 
 THETA = {"alpha": np.linspace(0.1, 0.9, 5), "beta": np.linspace(1, 9, 5)}
@@ -174,12 +175,6 @@ def test_bad_probabilities_never_become_a_number(histories, a, b, fault):
     theta = {"a": np.array([0.5, a]), "b": np.array([0.5, b])}
     with pytest.raises(TellapartError, match=f"'mine', trial 17, a = {a}, b = {b}: .*{fault}"):
         logs(model, histories, theta)
-
-
-def test_idle_parameters_are_found():
-    model = learner(lambda values, beta, shift: softmax(beta * values + shift))
-    assert idle_parameters(model, {**THETA, "shift": THETA["alpha"]}, 2, 20) == ["shift"]
-    assert idle_parameters(learner(), THETA, 2, 1) == ["beta", "alpha"]
 
 
 @pytest.mark.parametrize(("choose", "beta"), [(by_value, 500), (unshifted, 9.2)])

@@ -196,3 +196,9 @@ def test_the_slides_table_agrees_with_the_reference(reference):
         assert found.value == pytest.approx(row["recovery_fia"], abs=0.01)
     with pytest.raises(ta.TellapartError, match="pins down all 2 parameters"):
         ta.evaluate(study, "lag=3,3", utility="recovery_fia")
+
+
+def test_an_outcome_too_rare_to_simulate_still_makes_the_bayes_factor_infinite():
+    study = retention({"hyperbolic": {}, "power": {"a": 0.9999999}}, points=2, trials=4)
+    found = ta.evaluate(study, "lag=0,3", utility="log_bayes_factor", seed=1)
+    assert (found.value, found.method) == (np.inf, "exact")

@@ -21,10 +21,11 @@ from tellapart.inference.weights import log_sum
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
 from tellapart.scoring.scorer import Scorer, simulated_table
+from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.bandit.enumeration import Enumeration, enumerate_outcomes
 from tellapart.tasks.bandit.rules import Tallies
 from tellapart.tasks.bandit.task import Bandit
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.task import Task
 from tellapart.tasks.trials.enumeration import log_choices
 from tellapart.tasks.trials.responses import Binomial

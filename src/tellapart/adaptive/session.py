@@ -18,18 +18,12 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.planning.results import plain
-from tellapart.scoring.utilities import Utility, choose_utility
+from tellapart.scoring.choice import choose_utility
+from tellapart.scoring.utilities import UTILITIES, Utility
 from tellapart.study import Study
 from tellapart.tasks.trials.task import Trials
 
 MOST_STEPS = 100_000
-_STEPWISE = (
-    "information",
-    "parameter_information",
-    "total_information",
-    "log_bayes_factor",
-    "hellinger",
-)
 
 # Sessions of one study start from one state, and so share its candidates and tables.
 _first_states: WeakKeyDictionary[Study, State] = WeakKeyDictionary()
@@ -221,10 +215,11 @@ def first_state(study: Study) -> State:
 
 def stepwise_utility(study: Study, name: str | None) -> Utility:
     utility = choose_utility(study, name)
-    if utility.name not in _STEPWISE:
+    if not utility.is_stepwise:
+        others = [name for name, each in UTILITIES.items() if each.is_stepwise]
         raise TellapartError(
             f"{utility.name} judges a whole experiment, and cannot rank single steps; "
-            f"use one of: {', '.join(_STEPWISE)}"
+            f"use one of: {', '.join(others)}"
         )
     return utility
 

@@ -22,7 +22,7 @@ from tellapart.scoring.utilities import UTILITIES, Utility
 from tellapart.study import Study
 from tellapart.tasks.bandit.designs import rates_of, with_rates
 from tellapart.tasks.bandit.task import Bandit
-from tellapart.tasks.misfit import ALARM, check_fit
+from tellapart.tasks.misfit import ALARM
 from tellapart.tasks.task import Task
 
 _TOLERANCE = 0.006
@@ -128,7 +128,7 @@ class State:
             for p in self.posteriors
         ]
         data = data_of(self.task, self.steps)[1]
-        return bool(check_fit(self.task, self.models, [data], integrals).each[0] < ALARM)
+        return bool(self.task.fit(self.models, [data], integrals).each[0] < ALARM)
 
     def _probabilities(self, log_evidence: Array) -> Array:
         if len(self.models) == 1:

@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between layers, and one operation on them."""
+"""The arrays that pass between layers."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -28,3 +28,8 @@ def distinct_rows(table: Array) -> tuple[Array, Array]:
     first = np.full(codes.max() + 1, -1)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return first[first >= 0], np.cumsum(first >= 0)[codes] - 1
+
+
+def width(theta: Parameters) -> int:
+    """The number of values for each data set. A model with no parameters has one."""
+    return next((values.shape[-1] for values in theta.values()), 1)

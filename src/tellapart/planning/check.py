@@ -8,19 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Parameters
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
-from tellapart.core.randomness import even_points, generator, seed_or_fresh
-from tellapart.models.learner import Learner
+from tellapart.core.randomness import generator, seed_or_fresh
 from tellapart.models.model import Model
 from tellapart.planning.results import record
 from tellapart.study import Study
-from tellapart.tasks.bandit.designs import with_environment
-from tellapart.tasks.bandit.learners import idle_parameters
-from tellapart.tasks.bandit.task import Bandit
 from tellapart.tasks.task import Task
-from tellapart.tasks.trials.task import Trials
 
 _DRAWS = 4000
 _TRIALS = 2_000_000
@@ -75,18 +70,17 @@ def _tests(model: Model) -> dict[str, Test]:
 
 def _predictions(task: Task, model: Model, rng: np.random.Generator) -> str:
     """Simulation refuses any probability or mean that cannot be."""
-    for design in _designs(task):
+    for design in task.probes():
         count = _count(design)
         task.simulate(model, design, model.prior.draw(count, rng), count, rng)
-    claim = "probabilities sum to one" if isinstance(task, Bandit) else "predictions are valid"
-    return f"its {claim} for {count:,} simulated participants"
+    return f"its predictions are valid for {count:,} simulated participants"
 
 
 def _parameters(task: Task, model: Model, rng: np.random.Generator) -> str:
     theta = model.prior.draw(256, rng)
     if not (varying := [name for name, values in theta.items() if np.ptp(values)]):
         return "it has no free parameters"
-    idle = set.intersection(*(_idle(task, model, design, theta) for design in _designs(task)))
+    idle = set.intersection(*(_idle(task, model, design, theta) for design in task.probes()))
     if names := [name for name in varying if name in idle]:
         raise TellapartError(
             f"{', '.join(names)} never changed a prediction in this task; "
@@ -96,26 +90,16 @@ def _parameters(task: Task, model: Model, rng: np.random.Generator) -> str:
 
 
 def _idle(task: Task, model: Model, design: Design, theta: Parameters) -> set[str]:
-    if isinstance(task, Bandit) and isinstance(model.form, Learner):
-        arms = task.schedule(design).rates.shape[1]
-        return set(idle_parameters(model.form, theta, arms, design.total_trials))
-    count = len(next(iter(theta.values())))
-
-    def behaviour(values: Parameters) -> Array:
-        if isinstance(task, Trials) and model.has_likelihood:
-            parts = task.predict(model, task.points_of(design), values)
-            return np.array([part for part in parts if part is not None])
-        data = task.simulate(model, design, values, count, generator((0,)))
-        return data.choices if isinstance(task, Bandit) else data.totals
+    usual = task.behaviour(model, design, theta)
 
     def is_idle(name: str) -> bool:
         changed = {**theta, name: np.roll(theta[name], 1)}
         if model.prior.constraint:
             allowed = model.prior.constraint.holds(changed)
             changed[name] = np.where(allowed, changed[name], theta[name])
-        return np.allclose(behaviour(changed), usual, rtol=1e-9, atol=0)
+        found = task.behaviour(model, design, changed)
+        return np.allclose(found, usual, rtol=1e-9, atol=1e-12 * np.abs(usual).max())
 
-    usual = behaviour(theta)
     return set(filter(is_idle, theta))
 
 
@@ -125,7 +109,7 @@ def _likelihood(task: Task, model: Model, rng: np.random.Generator) -> str:
     If r is the true value's share of the two likelihoods, 1 - r and 2 r (1 - r) have one mean.
     """
     worst = 0.0
-    for design in _designs(task, short=True):
+    for design in task.probes(short=True):
         count = _count(design)
         true, other = (model.prior.draw(count, rng) for _ in range(2))
         if not true:
@@ -144,26 +128,6 @@ def _likelihood(task: Task, model: Model, rng: np.random.Generator) -> str:
             "random numbers, and keep nothing between calls outside its states"
         )
     return f"its simulator and likelihood agree, within {worst:.1f} standard errors"
-
-
-def _designs(task: Task, short: bool = False) -> list[Design]:
-    """Designs that reach all over the task. Short ones leave the parameters in doubt."""
-    if isinstance(task, Bandit):
-        lengths = {task.budget or task.trials}
-        lengths |= {min(6, *lengths)} if short else set()
-        return [
-            with_environment(1, 1, np.array([length]), task.stated_arms(arms))
-            for arms in task.arm_options
-            for length in sorted(lengths)
-        ]
-    assert isinstance(task, Trials)
-    cube = even_points(128, len(task.ranges))
-    places = np.vstack([cube**4, cube, np.round(cube[:16])])
-    points = {k: v.at(u) for (k, v), u in zip(task.ranges.items(), places.T, strict=True)}
-    spread = Design(points | {"trials": np.ones(len(places))}).take(task.allows_each(points))
-    if not spread.size:
-        raise TellapartError("no point that was tried meets the constraint in [design]")
-    return [spread, spread.take(np.arange(min(3, spread.size)))] if short else [spread]
 
 
 def _count(design: Design) -> int:

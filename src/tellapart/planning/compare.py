@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from tellapart.planning.results import record
 from tellapart.reading.data import read_data
 from tellapart.scoring.calibration import Calibration
 from tellapart.study import Study
-from tellapart.tasks.bandit.histories import Histories
-from tellapart.tasks.misfit import ALARM, Fit, check_fit, log_guessing
+from tellapart.tasks.misfit import ALARM, Fit
 
 if TYPE_CHECKING:
     from tellapart.reading.data import DataSource
@@ -31,8 +30,14 @@ if TYPE_CHECKING:
 _CHUNK = 256
 """Participants in one piece of work."""
 
-_Weighed = tuple[dict[str, Any], list[dict[str, Any]], Array, Fit, list[Calibration]]
-"""The group's row, each participant's, their log evidence, the fit, and any calibrations."""
+
+class _Weighed(NamedTuple):
+    group: dict[str, Any]
+    rows: list[dict[str, Any]]
+    log_evidence: Array
+    """[models, participants]"""
+    fit: Fit
+    calibrations: list[Calibration]
 
 
 @dataclass(frozen=True)
@@ -96,23 +101,23 @@ def _by_likelihood(study: Study, dataset: Dataset, seed: int) -> _Weighed:
     people = gather(study, dataset, "comparing models")
     integrals = [_integrals(study, people, model, seed) for model in range(len(study.models))]
     value, error, method = np.array([each[:3] for each in integrals]).swapaxes(0, 1)
-    fit = check_fit(study.task, study.models, people.batches, integrals)
+    fit = study.task.fit(study.models, people.batches, integrals)
     rows = _rows(study, value, error, method, fit.each)
-    if isinstance(histories := people.batches[0], Histories):
-        for row, beats in zip(
-            rows, value.max(axis=0) > log_guessing(histories) + 1e-6, strict=True
-        ):
-            row["beats_guessing"] = bool(beats)
+    if fit.beats_guessing is not None:
+        rows = [
+            r | {"beats_guessing": b}
+            for r, b in zip(rows, fit.beats_guessing.tolist(), strict=True)
+        ]
     total, total_error = np.sum([value, error], axis=2, keepdims=True)
     (group,) = _rows(study, total, total_error, method.max(axis=1)[:, None], np.array([fit.group]))
-    return group, [rows[i] for i in np.argsort(people.numbers)], value, fit, []
+    return _Weighed(group, [rows[i] for i in np.argsort(people.numbers)], value, fit, [])
 
 
 def _by_classifier(study: Study, dataset: Dataset, seed: int) -> _Weighed:
     (value, error), (total, total_error), fit, calibrations = classify(study, dataset, seed)
     method = np.full(value.shape, len(METHODS))
     (group,) = _rows(study, total, total_error, method[:, :1], np.array([fit.group]))
-    return group, _rows(study, value, error, method, fit.each), value, fit, calibrations
+    return _Weighed(group, _rows(study, value, error, method, fit.each), value, fit, calibrations)
 
 
 def _integrals(study: Study, people: People, index: int, seed: int) -> Integrals:

@@ -24,8 +24,9 @@ from tellapart.planning.evaluate import (
 )
 from tellapart.planning.notes import notes_on_gain, notes_on_search
 from tellapart.planning.results import plain
+from tellapart.scoring.choice import choose_utility
 from tellapart.scoring.estimates import Score
-from tellapart.scoring.utilities import THRESHOLD, choose_utility
+from tellapart.scoring.utilities import THRESHOLD
 from tellapart.search.auto import auto
 from tellapart.search.found import Found
 from tellapart.search.grid import grid
@@ -137,7 +138,7 @@ def design(
         if session:
             drawn = scoring(design=session, stage="Scoring the drawn session").estimate
             notes.append(f"The session drawn from the good designs scores {drawn}.")
-    scored = evaluation(study, chosen, best, score.estimate, se, threshold, seed)
+    scored = evaluation(study, chosen, best, score.estimate, se, seed)
     scored.notes.extend(notes + (inferred.notes if inferred else []))
     return BestDesign(
         **vars(scored),

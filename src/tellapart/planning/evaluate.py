@@ -15,10 +15,11 @@ from tellapart.core.workers import Jobs, workers
 from tellapart.planning.notes import notes_on_value
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
+from tellapart.scoring.choice import choose_utility
 from tellapart.scoring.estimates import Score, score
 from tellapart.scoring.recovery import Recovery, recovery_matrix
 from tellapart.scoring.scorer import Scorer, prepare
-from tellapart.scoring.utilities import THRESHOLD, Utility, choose_utility
+from tellapart.scoring.utilities import THRESHOLD, Utility
 from tellapart.study import Study
 
 # Streams under a seed. A design is never scored on the numbers that chose it.
@@ -73,7 +74,7 @@ def evaluate(
     seed = seed_or_fresh(seed)
     with workers(jobs):
         found = fresh_score(study, chosen, table, seed, checked_error(se)).estimate
-    return evaluation(study, chosen, table, found, se, threshold, seed)
+    return evaluation(study, chosen, table, found, se, seed)
 
 
 def evaluation(
@@ -82,14 +83,13 @@ def evaluation(
     design: Design,
     found: Estimate,
     se: float | None,
-    threshold: float,
     seed: int,
 ) -> Evaluation:
     return Evaluation(
         **vars(found),
         design=design,
         utility=utility.name,
-        threshold=threshold if utility.name == "decisive" else None,
+        threshold=utility.threshold,
         notes=notes_on_value(study, utility, found, se),
         lower_bound=not study.has_likelihoods,
         seed=seed,

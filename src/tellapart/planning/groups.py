@@ -16,7 +16,7 @@ from tellapart.core.randomness import Stream, systematic
 from tellapart.inference.odds import log_bayes_factor
 from tellapart.scoring.scorer import chunk_size, simulated_table
 from tellapart.scoring.utilities import TIE
-from tellapart.tasks.outcomes import Analysis
+from tellapart.tasks.analysis import Analysis
 
 DRAWS = 8192
 """Groups of each size in one replicate, from all the models together."""
@@ -66,16 +66,16 @@ class Pool:
 
 def enumerated_pool(analysis: Analysis, design: Design, levels: Sequence[int]) -> Pool | None:
     """One participant's every outcome, if that is cheap."""
-    log_evidence = []
+    tables = []
     for level in levels:
-        table = analysis.task.enumerate(analysis, design, level, _ENUMERATION_EFFORT, 0.0)
-        if table is None:
+        if (table := analysis.enumerate(design, level, _ENUMERATION_EFFORT, 0.0)) is None:
             return None
-        log_evidence.append(table.log_evidence[analysis.generating])
-    log_chances = log_evidence[0] + table.log_multiplicity  # type: ignore[union-attr]
+        tables.append(table)
+    log_evidence = np.array([table.log_evidence[analysis.generating] for table in tables])
+    log_chances = log_evidence[0] + tables[0].log_multiplicity
     # However rare, a possible outcome may make the mean log Bayes factor infinite.
     chances = np.exp(np.maximum(log_chances, -600)) * (log_chances > -np.inf)
-    return Pool(np.array(log_evidence), chances / chances.sum(axis=1, keepdims=True))
+    return Pool(log_evidence, chances / chances.sum(axis=1, keepdims=True))
 
 
 def simulated_pool(

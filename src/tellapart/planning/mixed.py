@@ -14,7 +14,7 @@ from tellapart.planning.groups import Pool, group_log_bayes_factor, verdicts
 from tellapart.planning.replicates import Measure, Needed, Replicates
 from tellapart.scoring.utilities import share_of_wins
 from tellapart.study import Study
-from tellapart.tasks.outcomes import Analysis
+from tellapart.tasks.analysis import Analysis
 
 MOST_PARTICIPANTS = 1000
 _GROUPS, _GROUPS_A_RUNG = 2048, 128

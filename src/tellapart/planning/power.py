@@ -23,11 +23,12 @@ from tellapart.planning.replicates import Curves, Needed, Replicates
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.calibration import Calibration
+from tellapart.scoring.choice import checked_threshold
 from tellapart.scoring.classifier import Classifier
 from tellapart.scoring.scorer import prepare
-from tellapart.scoring.utilities import THRESHOLD, checked_threshold
+from tellapart.scoring.utilities import THRESHOLD
 from tellapart.study import Study
-from tellapart.tasks.outcomes import Analysis
+from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.task import apportion
 
 PARTICIPANTS = (1, 2, 5, 10, 20, 50, 100)

@@ -22,7 +22,7 @@ from tellapart.planning.groups import Pool, enumerated_pool, simulated_pool
 from tellapart.scoring.estimates import FINEST
 from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import UTILITIES
-from tellapart.tasks.outcomes import Analysis
+from tellapart.tasks.analysis import Analysis
 
 Measure = Callable[[Pool, Sequence[int], np.random.Generator], Array]
 """From one participant's pool to [levels, sizes, cases, quantities] for groups of these sizes.

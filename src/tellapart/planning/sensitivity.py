@@ -6,31 +6,24 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown, within
+from tellapart.core.errors import within
 from tellapart.core.estimate import Estimate
 from tellapart.core.randomness import Stream, seed_or_fresh
 from tellapart.core.workers import Jobs, workers
-from tellapart.models.model import Model
-from tellapart.models.moved import moved
-from tellapart.models.notation import parse_prior
-from tellapart.models.prior import Prior
+from tellapart.planning.alternatives import Other, other_studies
 from tellapart.planning.design import design as best_design
 from tellapart.planning.evaluate import PREPARING, SCORING, checked_error, fresh_score
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
+from tellapart.scoring.choice import choose_utility
 from tellapart.scoring.estimates import score
 from tellapart.scoring.scorer import Scorer, prepare
-from tellapart.scoring.utilities import THRESHOLD, Utility, choose_utility
+from tellapart.scoring.utilities import THRESHOLD, Utility
 from tellapart.study import Study
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.analysis import Analysis
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.task import Data
 
-Other = Study | Mapping[str, Mapping[str, Any]]
-"""A study with the same models, or new priors by model and parameter."""
-
-MOVES = {"wider": (0.0, 1.5), "lower": (-1.0, 1.0), "higher": (1.0, 1.0)}
-"""The default alternatives: how far each prior's normal score is shifted and stretched."""
-_OF_A_VERDICT = ("information", "log_bayes_factor", "recovery", "decisive")
 _SMALL = 0.05
 
 
@@ -89,7 +82,7 @@ def sensitivity(
     a dict of them by name. The default is the study's priors made wider, lower and higher.
     """
     chosen, table = choose_utility(study, utility, threshold), read_design(study, design)
-    seed, se, alternatives = seed_or_fresh(seed), checked_error(se), _alternatives(study, others)
+    seed, se, alternatives = seed_or_fresh(seed), checked_error(se), other_studies(study, others)
     scenarios = []
     with workers(jobs):
         own = fresh_score(study, chosen, table, seed, se).estimate
@@ -100,18 +93,25 @@ def sensitivity(
                 ).design
                 value, best = (fresh_score(other, chosen, d, seed, se) for d in (table, rival))
                 kept = _with_original_analysis(study, other, chosen, table, seed, se)
-            found = value.estimate, best.estimate, rival, best.minus(value), kept
-            scenarios.append(Scenario(name, other.priors, *found))
-    notes = _notes(table, scenarios)
+            loss = best.minus(value)
+            scenarios.append(
+                Scenario(name, other.priors, value.estimate, best.estimate, rival, loss, kept)
+            )
     return Sensitivity(
-        own.value, own.se, own.method, table, chosen.name, scenarios, notes, seed, study
+        **vars(own),
+        design=table,
+        utility=chosen.name,
+        scenarios=scenarios,
+        notes=_notes(table, scenarios),
+        seed=seed,
+        study=study,
     )
 
 
 class _Mistaken(Analysis):
     """Data come from one analysis's priors, and are weighed by another's."""
 
-    lower_bound = True
+    is_bayesian = False
 
     def __init__(self, truth: Analysis, assumed: Analysis) -> None:
         vars(self).update(vars(assumed))
@@ -127,7 +127,7 @@ class _Mistaken(Analysis):
 def _with_original_analysis(
     study: Study, other: Study, utility: Utility, design: Design, seed: int, se: float | None
 ) -> Estimate | None:
-    if not (utility.name.startswith(_OF_A_VERDICT) and study.has_likelihoods):
+    if not (utility.judges_verdict and study.has_likelihoods):
         return None
     truth, assumed = (prepare(each, [design], (seed, PREPARING)) for each in (other, study))
     scorer = Scorer(_Mistaken(truth, assumed), utility)
@@ -136,78 +136,6 @@ def _with_original_analysis(
         return found
     # Information has a ceiling, so it is infinite only when the priors rule out the true model.
     return replace(found, value=-math.inf) if utility.ceiling else None
-
-
-def _alternatives(study: Study, others: Any) -> dict[str, Study]:
-    if others is None:
-        return _moved_studies(study)
-    if isinstance(others, Study) or _is_priors(others):
-        others = [others]
-    if isinstance(others, list | tuple):
-        others = {_label(other, n): other for n, other in enumerate(others, 1)}
-    if not isinstance(others, Mapping) or not others:
-        raise TellapartError(f"others must be studies or dicts of priors, not {others!r:.80}")
-    studies = {}
-    for name, other in others.items():
-        with within(f"the priors {name!r}"):
-            studies[str(name)] = _with_priors_of(study, other)
-    return studies
-
-
-def _moved_studies(study: Study) -> dict[str, Study]:
-    models = [model for model in study.models if not model.jeffreys]
-    if not any(model.prior.continuous.any() for model in models):
-        raise TellapartError("the study has no continuous prior to move; give the other priors")
-    return {
-        name: _checked(study.with_priors({m.name: moved(m.prior, *move) for m in models}))
-        for name, move in MOVES.items()
-    }
-
-
-def _is_priors(given: Any) -> bool:
-    return isinstance(given, Mapping) and all(
-        isinstance(by_name, Mapping) and not any(isinstance(p, Mapping) for p in by_name.values())
-        for by_name in given.values() or [None]
-    )
-
-
-def _label(other: Any, number: int) -> str:
-    path = other.path if isinstance(other, Study) else None
-    return f"{number}: {path.name}" if path else f"other {number}"
-
-
-def _with_priors_of(study: Study, other: Any) -> Study:
-    """The study's task and models, with only the priors changed."""
-    if not (isinstance(other, Study) or _is_priors(other)):
-        raise TellapartError(f"expected a study or priors by model, not {other!r:.80}")
-    given = {m.name: m for m in other.models} if isinstance(other, Study) else other
-    for name in given:
-        if name not in study.names:
-            raise TellapartError(unknown("model", name, study.names))
-    models = [_changed(model, given.get(model.name, {})) for model in study.models]
-    return _checked(replace(study, models=tuple(models)))
-
-
-def _changed(model: Model, given: Model | Mapping[str, Any]) -> Model:
-    if isinstance(given, Model):
-        if set(given.form.parameters) != set(model.form.parameters):
-            raise TellapartError(f"model {model.name!r} has other parameters than the study's")
-        return replace(model, prior=given.prior, jeffreys=given.jeffreys)
-    marginals = dict(model.prior.marginals)
-    for name, prior in given.items():
-        with within(f"{model.name}.{name}"):
-            if name not in model.form.parameters:
-                raise TellapartError(unknown("parameter", name, model.form.parameters))
-            marginals[name] = parse_prior(prior)
-    samples = {name: values for name, values in model.prior.samples.items() if name not in given}
-    prior = Prior(marginals, model.prior.constraint, samples)
-    return replace(model, prior=prior, jeffreys=model.jeffreys and not given)
-
-
-def _checked(study: Study) -> Study:
-    for model in study.models:
-        study.task.check(model)
-    return study
 
 
 def _notes(design: Design, scenarios: list[Scenario]) -> list[str]:

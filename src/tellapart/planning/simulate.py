@@ -13,8 +13,8 @@ from tellapart.reading.data import MAX_ROWS, read_data
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.reading.roles import SYNONYMS
 from tellapart.study import Study
+from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.bandit.histories import Histories
-from tellapart.tasks.outcomes import Analysis
 from tellapart.tasks.trials.responses import Responses
 
 if TYPE_CHECKING:

@@ -18,7 +18,6 @@ from tellapart.reading.cells import NOT_AVAILABLE, tidy
 from tellapart.reading.formats import SUFFIXES
 from tellapart.reading.observations import group, identify, responses, rewards, trial_order
 from tellapart.reading.roles import (
-    ROLES,
     SYNONYMS,
     Roles,
     expected_names,
@@ -27,9 +26,11 @@ from tellapart.reading.roles import (
     same_roles,
 )
 from tellapart.reading.tables import Table, frame_table, read_table, stack
+from tellapart.tasks.bandit.task import Bandit
+from tellapart.tasks.trials.task import Trials
 
 if TYPE_CHECKING:
-    from typing import Any, TypeAlias
+    from typing import TypeAlias
 
     from pandas import DataFrame
 
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
 
     DataSource: TypeAlias = str | os.PathLike[str] | DataFrame | Dataset
 
-__all__ = ["ROLES", "read_data"]
 
 MAX_ROWS = 10_000_000
 _NO_ANSWER = (*NOT_AVAILABLE, "none", "undefined")  # As PsychoPy and JavaScript write it.
@@ -47,17 +47,17 @@ def read_data(study: Study, source: DataSource) -> Dataset:
     """Read a file, a folder with one file for each participant, or a DataFrame."""
     if isinstance(source, Dataset):
         return source
-    task: Any = study.task
-    variables = task.variables if task.kind == "trials" else ()
-    named = name_roles(task.kind, variables, study.data.columns)
+    task = study.task
+    named = name_roles(task.kind, task.variables, study.data.columns)
     table, roles, notes = _load(source, named, study.data)
     kept = _keep(table, study.data.where)
     answered, missed = _answered(kept, roles, study.data.missing)
     ids, participant = _participants(answered, roles)
-    if task.kind == "bandit":
+    if isinstance(task, Bandit):
         columns, arms, read = _bandit(answered, roles, participant, task.arms, study.data)
     else:
-        columns, read = _trials(answered, roles, participant, variables, task.response.name)
+        assert isinstance(task, Trials)
+        columns, read = _trials(answered, roles, participant, task.variables, task.response.name)
         arms = 0
     if others := len(table) - len(answered) - len(missed):
         notes.append(counted(others, "other row"))

@@ -29,7 +29,7 @@ def read_design(study: Study, source: DesignSource) -> Design:
         if isinstance(source, str) and "=" in source and not _is_file(source):
             columns = _short_form(source)
         elif isinstance(source, str | PathLike):
-            columns = _from_file(Path(source), getattr(study.task, "variables", _BANDIT_COLUMNS))
+            columns = _from_file(Path(source), study.task.variables or _BANDIT_COLUMNS)
         else:
             columns = _from_python(source)
         if not columns:

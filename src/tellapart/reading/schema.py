@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tellapart.core.errors import TellapartError, unknown
-from tellapart.tasks.bandit import task as bandit_task
-from tellapart.tasks.trials import task as trials_task
+from tellapart.tasks.bandit.given import MOST_TRIALS as MOST_BANDIT_TRIALS
+from tellapart.tasks.bandit.task import MOST_ARMS
+from tellapart.tasks.trials.task import MOST_POINTS, MOST_TRIALS
 
 Number = Annotated[float, Field(allow_inf_nan=False, gt=-1e100, lt=1e100)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -39,19 +40,19 @@ class StudyTables(Table):
 
 class BanditTable(Table):
     kind: Literal["bandit"]
-    arms: Annotated[int, Field(ge=2, le=bandit_task.MOST_ARMS)] | None = None
-    trials: Annotated[int, Field(ge=1, le=bandit_task.MOST_TRIALS)] | None = None
-    problems: Annotated[int, Field(ge=1, le=bandit_task.MOST_TRIALS)] | None = None
-    budget: Annotated[int, Field(ge=2, le=bandit_task.MOST_TRIALS)] | None = None
+    arms: Annotated[int, Field(ge=2, le=MOST_ARMS)] | None = None
+    trials: Annotated[int, Field(ge=1, le=MOST_BANDIT_TRIALS)] | None = None
+    problems: Annotated[int, Field(ge=1, le=MOST_BANDIT_TRIALS)] | None = None
+    budget: Annotated[int, Field(ge=2, le=MOST_BANDIT_TRIALS)] | None = None
 
 
 class TrialsTable(Table):
     kind: Literal["trials"]
     response: Literal["binomial", "poisson", "normal"] = "binomial"
     sd: Positive | None = None
-    points: Annotated[int, Field(ge=1, le=trials_task.MOST_POINTS)] | None = None
-    trials: Annotated[int, Field(ge=1, le=trials_task.MOST_TRIALS)] | None = None
-    budget: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    points: Annotated[int, Field(ge=1, le=MOST_POINTS)] | None = None
+    trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] | None = None
+    budget: Annotated[int, Field(ge=1, le=MOST_TRIALS)] | None = None
 
 
 class RangeTable(Table):

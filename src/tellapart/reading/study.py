@@ -83,7 +83,7 @@ def _study(given: Mapping[str, Any], folder: Path) -> Study:
 
 
 def _data_options(given: Mapping[str, Any], task: Task) -> DataOptions:
-    roles = (*ROLES[task.kind], *getattr(task, "variables", ()))
+    roles = (*ROLES[task.kind], *task.variables)
     others = ("missing", "where", *(["arms"] if task.kind == "bandit" else []))
     columns = {}
     for key, value in given.items():

@@ -19,7 +19,8 @@ from tellapart.reading.schema import (
     TrialsTable,
     checked,
 )
-from tellapart.tasks.bandit.task import MOST_ARMS, MOST_TRIALS, Bandit
+from tellapart.tasks.bandit.given import MOST_TRIALS
+from tellapart.tasks.bandit.task import MOST_ARMS, Bandit
 from tellapart.tasks.task import Task
 from tellapart.tasks.trials.responses import Binomial, Normal, Poisson, Response
 from tellapart.tasks.trials.task import Trials
@@ -30,13 +31,16 @@ _RESERVED = ("participant", "response", "trials", "arms")
 
 
 def make_task(task: Mapping[str, Any], design: Mapping[str, Any], folder: Path) -> Task:
-    kinds = {"bandit": _bandit, "trials": partial(_trials, folder=folder)}
+    kinds: dict[str, Callable[..., Task]] = {
+        "bandit": _bandit,
+        "trials": partial(_trials, folder=folder),
+    }
     with within("[task]"):
         if "kind" not in task:
             raise TellapartError('kind is missing; it is "bandit" or "trials"')
         if str(task["kind"]) not in kinds:
             raise TellapartError(unknown("kind", task["kind"], kinds))
-    return kinds[task["kind"]](task, design)  # type: ignore[operator]
+    return kinds[task["kind"]](task, design)
 
 
 def _bandit(given: Mapping[str, Any], given_design: Mapping[str, Any]) -> Bandit:

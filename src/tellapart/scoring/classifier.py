@@ -14,7 +14,8 @@ from tellapart.core.workers import spread
 from tellapart.models.simulator import Simulation
 from tellapart.scoring.network import train
 from tellapart.study import Study
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.analysis import Analysis
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.simulators import own_summaries
 from tellapart.tasks.space import Space
 from tellapart.tasks.task import Data
@@ -29,16 +30,10 @@ _TRIALS_A_CHUNK = 1_000_000
 _SIMULATING, _TRAINING, _SCATTERING = range(3)
 
 
-def goes_by_trial(analysis: Analysis) -> bool:
-    """Whether a simulation holds every trial, and not only each point's total."""
-    own = any(isinstance(model.form, Simulation) for model in analysis.models)
-    return own or analysis.task.kind == "bandit"
-
-
 class Classifier(Analysis):
     """Trained on these designs, from a stream that must be used for nothing else."""
 
-    lower_bound = True
+    is_bayesian = False
 
     def __init__(
         self, study: Study, designs: Sequence[Design], stream: Stream, slots: int = 64
@@ -99,20 +94,23 @@ class Classifier(Analysis):
         """What `weigh` makes of fresh simulations, with a first axis of generating models."""
         return self._spread(self._weighed, designs, count, stream).swapaxes(1, 2)
 
-    def cost(self, design: Design) -> float:
+    def cost(self, design: Design, level: int, fits: bool) -> float:
+        return 2 * self._cost_in_bulk(design)
+
+    def affordable(self, designs: Sequence[Design]) -> int:
+        """Rows from each model for one set of simulations."""
+        rows = len(self.generating) * _SECONDS / np.mean([*map(self._cost_in_bulk, designs)])
+        return int(np.clip(rows, _LEAST_ROWS, _MOST_ROWS)) // len(self.generating)
+
+    def _cost_in_bulk(self, design: Design) -> float:
         """Rough seconds to simulate and score a row from every model."""
-        summarising = 100 * design.total_trials if self.task.kind == "bandit" else 200 * design.size
+        summarising = 100 * design.total_trials if self.task.is_sequential else 200 * design.size
         scoring = 1500 + summarising + 20_000 * len(self.summarising)
         simulating = (self.task.costs(self.models[m], design).simulation for m in self.generating)
         return 1e-9 * sum(scoring + each for each in simulating)
 
-    def affordable(self, designs: Sequence[Design]) -> int:
-        """Rows from each model for one set of simulations."""
-        rows = len(self.generating) * _SECONDS / np.mean([*map(self.cost, designs)])
-        return int(np.clip(rows, _LEAST_ROWS, _MOST_ROWS)) // len(self.generating)
-
     def _length(self, design: Design) -> int:
-        return design.total_trials if goes_by_trial(self) else design.size
+        return design.total_trials if self.goes_by_trial else design.size
 
     def _spread(
         self, work: Callable[..., Array], designs: Sequence[Design], count: int, stream: Stream

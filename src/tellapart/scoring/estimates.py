@@ -1,8 +1,10 @@
 """Refine a design's score until its error is small enough, and say what that error is."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +49,7 @@ def score(
     """By enumeration where that is cheap and as accurate as asked, and otherwise by simulation."""
     tolerance = min(se or math.inf, _EXACT_ENOUGH)
     # Leaving out the rarest outcomes is quicker, but would spoil a more exact answer.
-    rough = tolerance == _EXACT_ENOUGH and not _needs_no_nodes(scorer, design)
+    rough = tolerance == _EXACT_ENOUGH and not scorer.is_closed_form(design)
     found = exact_score(scorer, design, tolerance, effort=1.0, negligible=1e-4 if rough else 0.0)
     if found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value)):
         return found
@@ -57,24 +59,39 @@ def score(
 def exact_score(
     scorer: Scorer, design: Design, tolerance: float, effort: float, negligible: float
 ) -> Score | None:
-    """Refine the nodes until the value settles. The last changes give its error."""
-    closed_form = _needs_no_nodes(scorer, design)
-    found, last, change = None, math.nan, 0.0
-    for level in range(1 if tolerance > 1e-4 else 2, FINEST):
-        if (result := scorer.exact(design, level, effort, negligible)) is None:
+    """Refine the nodes until the value settles. None if no enumeration is affordable."""
+    exact = partial(scorer.exact, design, effort=effort, negligible=negligible)
+    found = None
+    for level, value, error in refinements(exact, tolerance, scorer.is_closed_form(design)):
+        found = Score(Estimate(value, float(error), "exact"), level, np.empty(0))
+        scale = 1.0 if scorer.utility.ceiling else min(1.0, max(abs(value), 1e-6))
+        # Sums over nodes hold about seven digits, which is all that a large value can have.
+        if error <= max(tolerance * scale, 1e-6 * (abs(value) - 1)):
             break
-        value, left_out = result
-        # One small change can be luck, so the change before it counts too, or else the tolerance.
-        before, change = change, 0.0 if closed_form or value == last else abs(value - last)
-        last, before = value, tolerance if math.isnan(before) else before
-        error = max(change, before / 4) + abs(left_out) * max(1, value)
-        if not math.isnan(change):
-            found = Score(Estimate(value, error, "exact"), level, np.empty(0))
-            scale = 1.0 if scorer.utility.ceiling else min(1.0, max(abs(value), 1e-6))
-            # Sums over nodes hold about seven digits, which is all that a large value can have.
-            if error <= max(tolerance * scale, 1e-6 * (abs(value) - 1)):
-                break
     return found
+
+
+def refinements(
+    exact: Callable[[int], tuple[Any, float] | None], tolerance: float, closed_form: bool
+) -> Iterator[tuple[int, Any, Array]]:
+    """Each level, the values on its nodes, and their errors, for as long as `exact` gives any.
+
+    It takes a level, and gives the values and the probability that was left out of them.
+    """
+    last, before = None, np.array(0.0 if closed_form else tolerance)
+    for level in range(1 if tolerance > 1e-4 else 2, FINEST):
+        if (found := exact(level)) is None:
+            return
+        values, left_out = found
+        last = values if closed_form else last
+        if last is not None:
+            with np.errstate(invalid="ignore"):
+                change = np.where(values == last, 0.0, np.abs(values - last))
+            missed = abs(left_out) * np.maximum(1, values) if left_out else 0.0
+            # One small change can be luck, so the change before it counts too.
+            yield level, values, np.maximum(change, before / 4) + missed
+            before = change
+        last = values
 
 
 def simulated_score(
@@ -94,9 +111,8 @@ def simulated_score(
     sample, wanted = np.empty(0), max(pilot.var() / allowed, _affordable(scorer, design, level))
     while len(sample) < wanted:
         _require_reachable(wanted, target)
-        more = draw(
-            scorer, design, level, int(1.1 * wanted) + 1, (*stream, _MAIN), stage, len(sample)
-        )
+        count = int(1.1 * wanted) + 1
+        more = draw(scorer, design, level, count, (*stream, _MAIN), stage, len(sample))
         sample = np.append(sample, more)
         if not np.isfinite(sample).all():
             return Score(Estimate(math.inf, 0.0, "simulation"), level, np.empty(0))
@@ -114,7 +130,7 @@ def settle_level(
 
     Returns that level, how far the next moves the value, and the error left after that move.
     """
-    if _needs_no_nodes(scorer, design):
+    if scorer.is_closed_form(design):
         return 0, 0.0, 0.0
     level, count = 0, max(400, 2000 // len(scorer.analysis.generating))
     coarse = draw(scorer, design, level, count, stream)
@@ -153,10 +169,6 @@ def _chunk(
     scorer: Scorer, design: Design, level: int, size: int, stream: Stream, number: int
 ) -> Array:
     return scorer.sample(design, level, size, (*stream, number))
-
-
-def _needs_no_nodes(scorer: Scorer, design: Design) -> bool:
-    return scorer.analysis.is_closed_form(design) and "best_fit" not in scorer.utility.needs
 
 
 def _affordable(scorer: Scorer, design: Design, level: int) -> int:

@@ -10,10 +10,10 @@ from tellapart.core.design import Design
 from tellapart.core.estimate import Method
 from tellapart.core.randomness import Stream
 from tellapart.core.workers import spread
-from tellapart.scoring.estimates import FINEST, settle_level
+from tellapart.scoring.estimates import refinements, settle_level
 from tellapart.scoring.scorer import Scorer, chunk_size, simulated_table
 from tellapart.scoring.utilities import UTILITIES, share_of_wins
-from tellapart.tasks.outcomes import Analysis
+from tellapart.tasks.analysis import Analysis
 
 _ROWS = 10_000
 _TOLERANCE = 5e-4
@@ -31,7 +31,7 @@ class Recovery:
 def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recovery:
     scorer, models = Scorer(analysis, UTILITIES["recovery"]), analysis.generating
     names = [analysis.models[model].name for model in models]
-    if not analysis.lower_bound and (exact := _enumerated(analysis, design)):
+    if exact := _enumerated(analysis, design):
         return Recovery(names, *exact, "exact")
     level, _, inner = settle_level(scorer, design, 0.002, stream)
     size = chunk_size(analysis, design)
@@ -43,20 +43,19 @@ def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recov
 
 
 def _enumerated(analysis: Analysis, design: Design) -> tuple[Array, Array] | None:
-    """The chances on ever finer nodes, and their last change. None if that is too costly."""
-    found, last, models = None, None, analysis.generating
-    for level in range(1, FINEST):
-        if (table := analysis.task.enumerate(analysis, design, level, 1.0, 1e-11)) is None:
+    """The chances and their errors. None if that is too costly."""
+
+    def exact(level: int) -> tuple[Array, float] | None:
+        if (table := analysis.enumerate(design, level, 1.0, 1e-11)) is None:
+            return None
+        chances = np.exp(table.log_evidence[analysis.generating] + table.log_multiplicity)
+        return chances @ share_of_wins(table.log_posterior[analysis.generating]).T, 0.0
+
+    found = None
+    for _, chances, errors in refinements(exact, _TOLERANCE, analysis.is_closed_form(design)):
+        found = chances, errors
+        if errors.max() < _TOLERANCE:
             break
-        chances = np.exp(table.log_evidence[models] + table.log_multiplicity)
-        chances = chances @ share_of_wins(table.log_posterior[models]).T
-        if analysis.is_closed_form(design):
-            return chances, np.zeros_like(chances)
-        if last is not None:
-            found = chances, np.abs(chances - last)
-            if level > 2 and found[1].max() < _TOLERANCE:
-                break
-        last = chances
     return found
 
 

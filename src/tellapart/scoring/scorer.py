@@ -9,10 +9,11 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream
-from tellapart.scoring.classifier import Classifier, goes_by_trial
+from tellapart.scoring.classifier import Classifier
 from tellapart.scoring.utilities import Utility
 from tellapart.study import Study
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.analysis import Analysis
+from tellapart.tasks.outcomes import Outcomes
 
 _TRIALS_A_CHUNK = 1_500_000
 _ROWS_A_CHUNK = 2000
@@ -27,7 +28,7 @@ def prepare(study: Study, designs: Sequence[Design], stream: Stream) -> Analysis
 
 def chunk_size(analysis: Analysis, design: Design) -> int:
     """Rows to simulate at a time from each model. The number of workers has no say in this."""
-    length = design.total_trials if goes_by_trial(analysis) else 10 * design.size
+    length = design.total_trials if analysis.goes_by_trial else 10 * design.size
     return max(8, min(_ROWS_A_CHUNK, _TRIALS_A_CHUNK // (length * len(analysis.generating))))
 
 
@@ -48,13 +49,11 @@ class Scorer:
         self, design: Design, level: int, effort: float, negligible: float
     ) -> tuple[float, float] | None:
         """The sum over every outcome, and the probability left out of it. None if too costly."""
-        if self.analysis.lower_bound:
-            return None
         if self.utility.can_be_infinite:
             negligible = 0.0
         if "log_evidence" not in self.utility.needs:
             effort /= 30  # Fits and gains take far longer for each row than evidence does.
-        table = self.analysis.task.enumerate(self.analysis, design, level, effort, negligible)
+        table = self.analysis.enumerate(design, level, effort, negligible)
         return None if table is None else (float(self.terms(table).sum()), table.left_out)
 
     def terms(self, table: Outcomes) -> Array:
@@ -74,7 +73,7 @@ class Scorer:
     def sample(self, design: Design, level: int, count: int, stream: Stream) -> Array:
         """Independent values whose mean is the utility. Designs share a stream's random numbers."""
         analysis, local, models = self.analysis, self.utility.local, self.analysis.generating
-        if analysis.lower_bound or "squared_error" in self.utility.needs:
+        if not analysis.is_bayesian or self.utility.is_squared_error:
             data = (analysis.simulate(model, design, count, stream) for model in models)
             tables = (analysis.outcomes(batch, design, level) for batch in data)
             values = np.array(list(map(local, tables, models)))
@@ -87,28 +86,24 @@ class Scorer:
 
     def cost(self, design: Design, level: int) -> float:
         """Rough seconds for each value of `sample`."""
-        analysis, nanoseconds = self.analysis, 0.0
-        if isinstance(analysis, Classifier):
-            return 2 * analysis.cost(design)  # Scoring goes in smaller batches than training.
-        table = analysis.outcomes(
-            analysis.simulate(analysis.generating[0], design, 1, (0,)), design, 0
-        )
-        for belief, likelihood in zip(analysis.beliefs, table.likelihoods, strict=True):
-            costs, axes = analysis.task.costs(belief.model, design), len(belief.prior.axes)
-            nanoseconds += costs.simulation / len(analysis.models)
-            if excess := belief.levels_past(likelihood.most_nodes, level):
-                nanoseconds += axes * (300 + (32 << excess)) * costs.own_node
-            elif not belief.has_closed_form(likelihood):
-                nanoseconds += min(belief.layout.size(level), 60_000) * costs.shared_node
-            if {"best_fit", "squared_error"} & {*self.utility.needs}:
-                nanoseconds += 6 * (4 + axes * (axes + 3) / 2) * costs.own_node + 5000
-        return 1e-9 * nanoseconds * len(analysis.generating)
+        return self.analysis.cost(design, level, self.utility.needs_fits)
+
+    def is_closed_form(self, design: Design) -> bool:
+        """Whether a value is the same at every level."""
+        return not self.utility.needs_fits and self.analysis.is_closed_form(design)
+
+    def at(self, design: Design) -> "Scorer":
+        """Fisher information belongs to one design, so what uses it cannot be prepared ahead."""
+        analysis = self.analysis
+        if "complexity" in self.utility.needs or any(model.jeffreys for model in analysis.models):
+            return Scorer(type(analysis)(analysis.task, analysis.models, [design]), self.utility)
+        return self
 
     def usual_error(self, value: float) -> float:
         """The standard error to aim for when the user states none."""
         if self.utility.ceiling:
             return 0.002
-        least = 1e-12 if "squared_error" in self.utility.needs else 0.002
+        least = 1e-12 if self.utility.is_squared_error else 0.002
         return max(least, 0.003 * abs(value)) if math.isfinite(value) else math.inf
 
 

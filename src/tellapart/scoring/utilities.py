@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
 from tellapart.core.arrays import Array
-from tellapart.core.errors import TellapartError, unknown
 from tellapart.inference import odds
-from tellapart.study import Study
 from tellapart.tasks.outcomes import Outcomes
 
 THRESHOLD = 10.0
@@ -101,12 +98,27 @@ class Utility:
     meaning: str
     ceiling: Callable[[Array], float] | None = None
     """The value of a perfect experiment, given the models' prior probabilities."""
+    threshold: float | None = None
+    """The Bayes factor that counts as decisive, if `local` takes one."""
     compares_models: bool = True
     can_be_infinite: bool = False
     heavy_tailed: bool = False
     """Whether outcomes too rare to simulate can dominate the mean."""
+    judges_verdict: bool = False
+    """Whether it scores what an analysis concludes, which can be right or wrong."""
+    is_stepwise: bool = False
+    """Whether it can rank the single steps of a session."""
     is_lower_bound: bool = False
     """Whether approximate evidence can only lower it."""
+
+    @property
+    def is_squared_error(self) -> bool:
+        """Whether it is in the response's units, and so grows with the noise."""
+        return "squared_error" in self.needs
+
+    @property
+    def needs_fits(self) -> bool:
+        return "best_fit" in self.needs or self.is_squared_error
 
 
 UTILITIES = {
@@ -119,6 +131,8 @@ UTILITIES = {
             "what one participant teaches about which model is true, in nats",
             _entropy,
             is_lower_bound=True,
+            judges_verdict=True,
+            is_stepwise=True,
         ),
         Utility(
             "log_bayes_factor",
@@ -126,6 +140,8 @@ UTILITIES = {
             ("log_evidence",),
             "one participant's expected log Bayes factor for the true model",
             can_be_infinite=True,
+            judges_verdict=True,
+            is_stepwise=True,
         ),
         Utility(
             "bayes_factor",
@@ -142,6 +158,7 @@ UTILITIES = {
             "the chance that one participant's data favour the true model",
             _one,
             is_lower_bound=True,
+            judges_verdict=True,
         ),
         Utility(
             "recovery_fia",
@@ -149,6 +166,7 @@ UTILITIES = {
             ("best_fit", "complexity"),
             "the chance that FIA picks the true model for one participant",
             _one,
+            judges_verdict=True,
         ),
         Utility(
             "recovery_bic",
@@ -156,6 +174,7 @@ UTILITIES = {
             ("best_fit",),
             "the chance that BIC picks the true model for one participant",
             _one,
+            judges_verdict=True,
         ),
         Utility(
             "decisive",
@@ -163,6 +182,8 @@ UTILITIES = {
             ("log_evidence",),
             "the chance that one participant's Bayes factor for the true model is decisive",
             _one,
+            threshold=THRESHOLD,
+            judges_verdict=True,
         ),
         Utility(
             "hellinger",
@@ -170,6 +191,7 @@ UTILITIES = {
             ("log_evidence",),
             "the squared Hellinger distance between the models' predictions",
             _one,
+            is_stepwise=True,
         ),
         Utility(
             "sse",
@@ -183,6 +205,7 @@ UTILITIES = {
             ("gain",),
             "what one participant teaches about their own parameters, in nats",
             compares_models=False,
+            is_stepwise=True,
         ),
         Utility(
             "total_information",
@@ -190,44 +213,7 @@ UTILITIES = {
             ("log_evidence", "gain"),
             "what one participant teaches about model and parameters together, in nats",
             compares_models=False,
+            is_stepwise=True,
         ),
     )
 }
-
-_MISSING = {
-    "complexity": "the Fisher information of independent trials; use recovery_bic",
-    "squared_error": "a mean response at each point, which only independent trials have",
-}
-
-
-def choose_utility(study: Study, name: str | None, threshold: float = THRESHOLD) -> Utility:
-    """The named utility, if it suits the study. The default depends on the number of models."""
-    generating = np.count_nonzero(study.probabilities)
-    name = name or ("information" if len(study.models) > 1 else "parameter_information")
-    if name not in UTILITIES:
-        raise TellapartError(unknown("utility", name, UTILITIES))
-    utility = UTILITIES[name]
-    for column in set(utility.needs) - study.task.columns:
-        raise TellapartError(f"{name} needs {_MISSING[column]}")
-    if not (study.has_likelihoods or utility.is_lower_bound):
-        raise TellapartError(
-            f"{name} needs every model's likelihood; with simulators use information or recovery"
-        )
-    on_probabilities = "log_evidence" in utility.needs
-    if utility.compares_models and (generating if on_probabilities else len(study.models)) < 2:
-        raise TellapartError(
-            f"{name} needs two models{' of positive probability' * on_probabilities}; "
-            f"use {'sse or ' * (len(study.models) > 1)}parameter_information"
-        )
-    if "complexity" in utility.needs:
-        for model in study.models:
-            model.require_ranges(name)
-    if name == "decisive":
-        return replace(utility, local=partial(decisive, threshold=checked_threshold(threshold)))
-    return utility
-
-
-def checked_threshold(threshold: float) -> float:
-    if not 1 < threshold < math.inf:
-        raise TellapartError(f"the threshold is a Bayes factor above 1, not {threshold}")
-    return threshold

@@ -1,47 +1,21 @@
 """The outcome table, which is what a design becomes before any utility looks at it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.randomness import Stream, generator
-from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.odds import log_posterior
-from tellapart.models.model import Model
-from tellapart.tasks.task import Data, Task
+from tellapart.tasks.task import Data
+
+if TYPE_CHECKING:
+    from tellapart.tasks.analysis import Analysis
 
 _BLOCK = 12_000
-
-
-class Analysis:
-    """A task and its models, prepared to weigh data from designs like these."""
-
-    lower_bound = False
-    """Whether the evidence is only approximate, so that utilities fall short of the truth."""
-
-    def __init__(self, task: Task, models: Sequence[Model], designs: Sequence[Design]) -> None:
-        self.task, self.models = task, models
-        self.beliefs = [Belief(model, task.ruler(model, designs)) for model in models]
-        self.probabilities = np.array([model.probability for model in models])
-        self.generating = [m for m, model in enumerate(models) if model.probability]
-
-    def simulate(self, model: int, design: Design, count: int, stream: Stream) -> Data:
-        """Data from `count` participants who follow one model."""
-        theta = self.beliefs[model].draw(count, generator((*stream, model, 0)))
-        rng = generator((*stream, model, 1))
-        return self.task.simulate(self.models[model], design, theta, count, rng)
-
-    def outcomes(self, data: Data, design: Design, level: int) -> "Outcomes":
-        return Outcomes(self, data, design, level)
-
-    def is_closed_form(self, design: Design) -> bool:
-        """Whether the evidence is the same at every level."""
-        table = self.outcomes(self.simulate(self.generating[0], design, 1, (0,)), design, 0)
-        return all(map(Belief.has_closed_form, self.beliefs, table.likelihoods))
 
 
 class Outcomes:
@@ -52,7 +26,7 @@ class Outcomes:
     left_out = 0.0
     """In an enumeration, the probability of the outcomes that have no row."""
 
-    def __init__(self, analysis: Analysis, data: Data, design: Design, level: int) -> None:
+    def __init__(self, analysis: "Analysis", data: Data, design: Design, level: int) -> None:
         self.analysis, self.data, self.design, self.level = analysis, data, design, level
         self.probabilities = analysis.probabilities
 

@@ -10,13 +10,16 @@ from tellapart.core.arrays import Array, Parameters
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
+from tellapart.inference.belief import Integrals
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.nodes import Ruler
 from tellapart.models.model import Model
+from tellapart.tasks.misfit import Fit
 from tellapart.tasks.space import Space
 
 if TYPE_CHECKING:
-    from tellapart.tasks.outcomes import Analysis, Outcomes
+    from tellapart.tasks.analysis import Analysis
+    from tellapart.tasks.outcomes import Outcomes
 
 Data = Any
 """A batch of data sets, in whatever form suits the task."""
@@ -34,7 +37,14 @@ class Task(ABC):
     kind: ClassVar[str]
     columns: ClassVar[frozenset[str]]
     """The outcome table's columns that this task can fill."""
+    is_sequential: ClassVar[bool]
+    """Whether a trial depends on those before it."""
     budget: int | None
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The design variables that the user named."""
+        return ()
 
     @abstractmethod
     def design(self, columns: Mapping[str, Array]) -> Design:
@@ -57,6 +67,14 @@ class Task(ABC):
         """Try a model on draws from its prior, and raise if it misbehaves."""
 
     @abstractmethod
+    def probes(self, short: bool = False) -> list[Design]:
+        """Designs from all over the task. `short` adds some that leave parameters in doubt."""
+
+    @abstractmethod
+    def behaviour(self, model: Model, design: Design, theta: Parameters) -> Array:
+        """Numbers that change with any parameter that has an effect."""
+
+    @abstractmethod
     def simulate(
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
     ) -> Data:
@@ -76,6 +94,12 @@ class Task(ABC):
     @abstractmethod
     def ruler(self, model: Model, designs: Sequence[Design]) -> Ruler | None:
         """How fast the model's predictions for such designs change with its parameters."""
+
+    @abstractmethod
+    def fit(
+        self, models: Sequence[Model], batches: Sequence[Data], integrals: Sequence[Integrals]
+    ) -> Fit:
+        """For real data sets end to end, from what each model's `Belief.integrate` gave."""
 
     @abstractmethod
     def costs(self, model: Model, design: Design) -> Costs: ...

@@ -37,7 +37,7 @@ def conditions(
     """
     table, seed = read_design(study, design), seed_or_fresh(seed)
     task = study.task
-    arms = task.schedule(table).rates.shape[1] if isinstance(task, Bandit) else 1
+    arms = task.schedule(table).arms if isinstance(task, Bandit) else 1
     rows = table.size if isinstance(task, Bandit) else table.total_trials
     if rows > MOST_ROWS:
         raise TellapartError(f"{rows:,} trials in a list is over the limit of {MOST_ROWS:,}")

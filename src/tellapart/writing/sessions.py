@@ -24,7 +24,7 @@ def export_sessions(study: Study, store: str | PathLike[str], path: str | PathLi
         raise TellapartError(f"{path} is the store itself; choose another name for the CSV file")
     if arms and (arms if isinstance(arms, int) else len(arms)) != task.arms:
         raise TellapartError(f"[data] arms does not fit these data, which have {task.arms} arms")
-    roles = name_roles(task.kind, getattr(task, "variables", ()), study.data.columns)
+    roles = name_roles(task.kind, task.variables, study.data.columns)
     rows = [_named(row, extras, roles, study.data) for row, extras in _rows(study, log)]
     if not rows:
         raise TellapartError(f"store {log.path} holds no trials yet")

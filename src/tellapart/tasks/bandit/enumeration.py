@@ -52,7 +52,7 @@ def enumerate_outcomes(
 
 
 def all_histories(schedule: Schedule, open_rates: bool = False) -> Enumeration:
-    trials, arms = int(schedule.lengths.sum()), schedule.rates.shape[1]
+    trials, arms = int(schedule.lengths.sum()), schedule.arms
     choices, rewards = np.divmod(np.indices([2 * arms] * trials, np.int8).reshape(trials, -1), 2)
     rows = np.arange(choices.shape[1])
     weights, totals, t = np.ones(len(rows)), np.zeros((len(rows), 2 * arms), np.int8), 0

@@ -24,6 +24,10 @@ class Schedule(NamedTuple):
     lengths: Array
     """[problems]"""
 
+    @property
+    def arms(self) -> int:
+        return self.rates.shape[1]
+
 
 @dataclass(frozen=True)
 class Histories:

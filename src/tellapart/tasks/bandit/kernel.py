@@ -14,11 +14,11 @@ from types import ModuleType
 import numpy as np
 from platformdirs import user_cache_dir
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, width
 from tellapart.models.learner import Learner
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel_source import kernel_source
-from tellapart.tasks.bandit.lockstep import log_likelihood, select, width
+from tellapart.tasks.bandit.lockstep import log_likelihood, select
 from tellapart.tasks.bandit.tracing import trace
 
 _SIGNATURE = (

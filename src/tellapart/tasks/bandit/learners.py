@@ -1,17 +1,16 @@
-"""A learner's simulator and likelihood, and the checks that a user's learner gets."""
+"""A learner's simulator and likelihood."""
 
 from collections.abc import Iterator
 from copy import copy
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
-from tellapart.core.errors import TellapartError
+from tellapart.core.arrays import Array, Parameters, width
 from tellapart.inference.likelihood import Likelihood
 from tellapart.models.learner import Learner
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
-from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelihood, select, width
+from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelihood, select
 
 _BLOCK = 2**19
 """Likelihoods at a time. Each block may need a pass in NumPy, whose overhead is milliseconds."""
@@ -29,7 +28,7 @@ def simulate(
     `uniforms` is [2, participants, trials], for choices and for rewards. Designs that are given
     the same ones differ only where they must.
     """
-    people, arms = uniforms.shape[1], schedule.rates.shape[1]
+    people, arms = uniforms.shape[1], schedule.arms
     outcomes = np.empty(uniforms.shape, np.int8)
     starts = np.cumsum(schedule.lengths) - schedule.lengths
     for horizon, problems in equal_lengths(schedule.lengths):
@@ -111,55 +110,3 @@ class LearnerLikelihood(Likelihood):
             again = log_likelihood(self.name, self.learner, histories[rows], part)
             logs[doubtful] = again[doubtful[np.ix_(rows, columns)]]
         return logs
-
-
-def check_learner(name: str, learner: Learner, theta: Parameters, arms: int, trials: int) -> None:
-    """Raise an error if the learner misbehaves on these draws from its prior."""
-    draws = {key: values[None] for key, values in theta.items()}
-    history = _probe(arms, trials)
-    together = _course(name, learner, draws, history, arms, trials)
-    problem, value = 1, width(theta) // 2
-    one = select(draws, 0, [value])
-    alone = _course(name, learner, one, history[:, :, [problem]], arms, trials)[..., 0, 0]
-    differs = ~np.isclose(together[..., problem, value], alone, rtol=1e-6, atol=1e-9).all(axis=1)
-    if differs.any():
-        settings = "".join(f", {key} = {values.item():.6g}" for key, values in one.items())
-        raise TellapartError(
-            f"model {name!r}, trial {differs.argmax() + 1}{settings}: its probabilities depend on "
-            "what else is in the batch. Give axis=0 to every sum, max or mean over the arms, "
-            "and draw no random numbers"
-        )
-
-
-def idle_parameters(learner: Learner, theta: Parameters, arms: int, trials: int) -> list[str]:
-    """The parameters that vary among these draws, yet never change a probability."""
-    draws = {key: values[None, :64] for key, values in theta.items()}
-    history = _probe(arms, trials, longest=200)
-    usual = _course("learner", learner, draws, history, arms, trials)
-
-    def is_idle(key: str) -> bool:
-        changed = {**draws, key: np.roll(draws[key], 1)}
-        course = _course("learner", learner, changed, history, arms, trials)
-        return np.allclose(course, usual, rtol=1e-9, atol=1e-12)
-
-    return [key for key in learner.parameters if np.ptp(draws[key]) > 0 and is_idle(key)]
-
-
-def _probe(arms: int, trials: int, longest: int = 12) -> Array:
-    """Choices and rewards, [trials, 2, problems], that open with every possible outcome."""
-    shape = (min(trials, longest), max(2 * arms + 1, 17))
-    outcomes = np.random.default_rng(0).integers(2 * arms, size=shape)
-    outcomes[0] = np.arange(shape[1]) % (2 * arms)
-    return np.stack(np.divmod(outcomes, 2), axis=1)
-
-
-def _course(
-    name: str, learner: Learner, theta: Parameters, history: Array, arms: int, horizon: int
-) -> Array:
-    """The probabilities along a history, [trials, arms, problems, values]."""
-    run = Lockstep(name, learner, theta, arms, history.shape[2], horizon)
-    course = []
-    for choices, rewards in history:
-        course.append(run.probabilities())
-        run.observe(choices, rewards)
-    return np.stack(course)

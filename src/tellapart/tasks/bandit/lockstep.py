@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, width
 from tellapart.core.errors import TellapartError
 from tellapart.models.learner import Learner
 from tellapart.tasks.bandit.histories import Histories
@@ -133,11 +133,6 @@ def _copy(array: Array, problems: Any) -> Array:
     if problems is _EVERY or array.shape[-2] == 1:
         return array.copy()
     return array.take(problems, axis=-2)
-
-
-def width(theta: Parameters) -> int:
-    """The number of values for each data set. A model with no parameters has one."""
-    return next((values.shape[-1] for values in theta.values()), 1)
 
 
 def select(theta: Parameters, rows: Any, columns: Any = _EVERY) -> Parameters:

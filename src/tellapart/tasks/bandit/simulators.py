@@ -16,7 +16,7 @@ from tellapart.tasks.simulators import Run
 def simulate(
     model: Model, schedule: Schedule, theta: Parameters, count: int, rng: np.random.Generator
 ) -> Histories:
-    lengths, arms = schedule.lengths, schedule.rates.shape[1]
+    lengths, arms = schedule.lengths, schedule.arms
     rates = np.broadcast_to(schedule.rates, (count, *schedule.rates.shape))
     if schedule.spreads.any():
         total = 1 / schedule.spreads[:, None]

@@ -7,36 +7,42 @@ from typing import Literal
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, width
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import generator
+from tellapart.inference.belief import Integrals
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.nodes import Ruler
 from tellapart.models.learner import Learner
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
 from tellapart.models.simulator import Simulation
+from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.bandit import learners, rules, simulators
-from tellapart.tasks.bandit.designs import rate_names, schedule_of, with_environment, with_rates
+from tellapart.tasks.bandit.designs import schedule_of, with_environment, with_rates
 from tellapart.tasks.bandit.enumeration import Enumeration, Polynomial, enumerate_outcomes
+from tellapart.tasks.bandit.given import checked_design
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
+from tellapart.tasks.bandit.learner_checks import check_learner, probabilities_in_play
+from tellapart.tasks.bandit.misfit import against_rivals
 from tellapart.tasks.bandit.space import BanditSpace
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.misfit import Fit
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.simulators import check_simulator
 from tellapart.tasks.space import Space
-from tellapart.tasks.task import Costs, Task, whole_trials
+from tellapart.tasks.task import Costs, Task
 from tellapart.tasks.variable import Variable
 
 MOST_ARMS = 16
-MOST_TRIALS = 20_000
-"""For one participant."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bandit(Task):
     kind = "bandit"
+    is_sequential = True
     columns = frozenset({"log_evidence", "gain", "best_fit"})
 
     arm_options: tuple[int, ...]
@@ -60,31 +66,13 @@ class Bandit(Task):
         return schedule_of(design, self.arms)
 
     def design(self, columns: Mapping[str, Array]) -> Design:
-        columns = self._expanded(columns)
-        if "trials" not in columns and self.budget:
-            raise TellapartError(
-                "the study has a budget, so the design must give each problem's trials, "
-                "as in 'rates=0.3,0.7;trials=50,50'"
-            )
-        rows = max(map(np.size, columns.values()))
-        if not any(map(np.ndim, columns.values())) and self.budget is None:
-            rows = self.problems
-        columns = {
-            k: np.broadcast_to(v, rows)
-            for k, v in {"trials": np.array(self.trials), **columns}.items()
-        }
-        lengths = whole_trials(columns.pop("trials"), MOST_TRIALS)
-        if lengths.sum() > MOST_TRIALS:
-            raise TellapartError(f"{lengths.sum():,} trials is over the limit of {MOST_TRIALS:,}")
-        if "alpha" in columns or "beta" in columns:
-            return Design(self._checked_environment(columns) | {"trials": lengths})
-        return with_rates(self._checked_rates(columns), lengths)
+        return checked_design(self, columns)
 
     def spaces(self, models: Sequence[Model]) -> list[Space]:
         return [BanditSpace(self, arms) for arms in self.arm_options]
 
     def baselines(self, like: Design) -> dict[str, Design]:
-        lengths, arms = like["trials"], self.schedule(like).rates.shape[1]
+        lengths, arms = like["trials"], self.schedule(like).arms
         spread = f"rates 0.2 {'and' if arms == 2 else 'to'} 0.8"
         return {
             "Beta(2, 2) environment": with_environment(2, 2, lengths, self.stated_arms(arms)),
@@ -113,7 +101,7 @@ class Bandit(Task):
             theta = model.prior.draw(32, np.random.default_rng(0))
             for arms in self.arm_options:
                 trials = self.budget or self.trials
-                learners.check_learner(model.name, model.form, theta, arms, trials)
+                check_learner(model.name, model.form, theta, arms, trials)
             return
         for name in model.form.parameters:
             low, high = model.prior.support(name)
@@ -122,6 +110,20 @@ class Bandit(Task):
                     f"model {model.name!r}: {name} is a probability, but its prior "
                     f"{model.prior.describe()[name]} reaches outside 0 to 1"
                 )
+
+    def probes(self, short: bool = False) -> list[Design]:
+        longest = self.budget or self.trials
+        return [
+            with_environment(1, 1, np.array([length]), self.stated_arms(arms))
+            for arms in self.arm_options
+            for length in sorted({longest, min(6, longest) if short else longest})
+        ]
+
+    def behaviour(self, model: Model, design: Design, theta: Parameters) -> Array:
+        if isinstance(model.form, Learner):
+            arms = self.schedule(design).arms
+            return probabilities_in_play(model.name, model.form, theta, arms, design.total_trials)
+        return self.simulate(model, design, theta, width(theta), generator((0,))).choices
 
     def simulate(
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
@@ -172,6 +174,12 @@ class Bandit(Task):
             return partial(rules.ruler, model.form, max(design.total_trials for design in designs))
         return None
 
+    def fit(
+        self, models: Sequence[Model], batches: Sequence[Histories], integrals: Sequence[Integrals]
+    ) -> Fit:
+        log_evidence = np.max([each.log_evidence for each in integrals], axis=0)
+        return against_rivals(Histories.joined(batches), log_evidence)
+
     def costs(self, model: Model, design: Design) -> Costs:
         trials = design.total_trials
         if isinstance(model.form, Simulation):
@@ -179,7 +187,7 @@ class Bandit(Task):
         if isinstance(model.form, Rule):
             return Costs(20 * trials + 300, 1.5, 100)
         assert isinstance(model.form, Learner)
-        arms = self.schedule(design).rates.shape[1]
+        arms = self.schedule(design).arms
         compiles = Kernel(model.name, model.form, arms).source()
         simulation, node = (100, 0.6) if compiles else (1000, 15)
         node = node * trials * arms + 8
@@ -215,54 +223,6 @@ class Bandit(Task):
         if found is None:
             return None
         return Polynomial(found.totals, terms(_table(analysis, found, design, level)))
-
-    def _expanded(self, columns: Mapping[str, Array]) -> dict[str, Array]:
-        """Turn the short forms `rates` and `environment` into columns."""
-        columns = dict(columns)
-        if (rates := columns.pop("rates", None)) is not None:
-            self._check_arms(np.atleast_1d(rates).shape[-1])
-            columns |= zip(rate_names(rates.shape[-1]), rates.T, strict=True)
-        if (environment := columns.pop("environment", None)) is not None:
-            if environment.shape[-1:] != (2,):
-                raise TellapartError("an environment is two numbers, as in environment=2,2")
-            columns |= zip(("alpha", "beta"), environment.T, strict=True)
-        if len({v.shape for v in columns.values() if v.ndim}) > 1 or any(
-            v.ndim > 1 for v in columns.values()
-        ):
-            raise TellapartError("each column needs one number, or one for each problem")
-        return columns
-
-    def _check_arms(self, arms: float) -> None:
-        if arms not in self.arm_options:
-            allowed = " or ".join(map(str, self.arm_options))
-            raise TellapartError(f"it is for {arms:g} arms, but the study's task has {allowed}")
-
-    def _checked_rates(self, columns: Mapping[str, Array]) -> Array:
-        names = rate_names(len(columns))
-        for name in columns:
-            if name not in names:
-                known = [*rate_names(max(self.arm_options)), "rates", "environment", "trials"]
-                raise TellapartError(unknown("column", name, [k for k in known if k != name]))
-            if (wrong := (columns[name] < 0) | (columns[name] > 1)).any():
-                row = wrong.argmax()
-                raise TellapartError(
-                    f"row {row + 1}: {name} must be from 0 to 1, not {columns[name][row]:g}"
-                )
-        self._check_arms(len(names))
-        return np.column_stack([columns[name] for name in names])
-
-    def _checked_environment(self, columns: Mapping[str, Array]) -> dict[str, Array]:
-        for name in columns:
-            if name not in ("alpha", "beta", "arms"):
-                raise TellapartError(unknown("column", name, ["alpha", "beta", "arms", "trials"]))
-        for name in ("alpha", "beta"):
-            if name not in columns or (columns[name] <= 0).any():
-                raise TellapartError(f"an environment needs {name} above 0 in every row")
-        arms = np.unique(columns.get("arms", self.arm_options))
-        if len(arms) > 1:
-            raise TellapartError("give one number of arms, as in 'environment=2,2;arms=3'")
-        self._check_arms(arms[0])
-        return {name: columns[name] for name in ("alpha", "beta", "arms") if name in columns}
 
 
 def _table(analysis: Analysis, found: Enumeration, design: Design, level: int) -> Outcomes:

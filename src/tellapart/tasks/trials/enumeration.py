@@ -15,7 +15,8 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.inference.belief import MOST_NODES
 from tellapart.inference.linear import floored_log
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.analysis import Analysis
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.trials.responses import Responses
 
 if TYPE_CHECKING:

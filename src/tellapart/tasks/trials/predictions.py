@@ -21,8 +21,9 @@ def predict(
     assert isinstance(model.form, Curve)
     shape = np.shape(next(iter(theta.values()), np.empty(1)))
     column = (-1, *[1] * len(shape))
-    arguments = {name: _own_copy(values.reshape(column)) for name, values in points.items()}
-    arguments |= {name: _own_copy(values) for name, values in theta.items()}
+    # Copies, since nodes are reused and a user's function may hold `lag += 1`.
+    arguments = {name: values.reshape(column).copy() for name, values in points.items()}
+    arguments |= {name: values.copy() for name, values in theta.items()}
     full = (len(next(iter(points.values()))), *shape)
     result = _call(model, model.form, arguments, full)
 
@@ -71,10 +72,12 @@ def _call(model: Model, curve: Curve, arguments: Mapping[str, Array], full: tupl
         with np.errstate(all="ignore"):
             return curve.function(**{k: arguments[k] for k in curve.variables + curve.parameters})
     except Exception as error:
+        for_numbers = isinstance(error, TypeError | ValueError)
         raise TellapartError(
             f"model {model.name!r} raised {type(error).__name__}: {error}. Its arguments were "
-            f"NumPy arrays, starting {_inputs(arguments, full, 0)}; use np.exp, np.where and the "
-            "like, not math or if"
+            f"NumPy arrays, starting {_inputs(arguments, full, 0)}"
+            + "; use np.exp, np.where and the like, not math or if"
+            * for_numbers
         ) from error
 
 
@@ -96,8 +99,3 @@ def _shaped(
 
 def _inputs(arguments: Mapping[str, Array], full: tuple[int, ...], index: Any) -> str:
     return show_values({k: np.broadcast_to(v, full).flat[index] for k, v in arguments.items()})
-
-
-def _own_copy(values: Array) -> Array:
-    """Nodes are reused, so `lag += 1` in a user's function must not change them."""
-    return values.copy()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, xlog1py, xlogy
+from scipy.special import betainc, gammaln, ndtr, pdtr, pdtrc, xlog1py, xlogy
 
 from tellapart.core.arrays import Array
 from tellapart.inference.linear import floored_log
@@ -59,6 +59,9 @@ class Response(ABC):
     name: ClassVar[str]
     limits: ClassVar[tuple[float, float]]
     expects: ClassVar[str]
+    """What a mean must be."""
+    observed: ClassVar[str]
+    """What one trial's response must be."""
 
     @abstractmethod
     def statistics(self, data: Responses) -> Array:
@@ -78,6 +81,19 @@ class Response(ABC):
     ) -> tuple[Array, Array | None]:
         """Totals and sums of squares, [points, data sets], for trials [points, 1]."""
 
+    @abstractmethod
+    def p_values(self, totals: Array, trials: Array, expected: Array, variance: Array) -> Array:
+        """Two-sided, for totals over trials. Counts get mid-p values."""
+
+    @abstractmethod
+    def summaries(self, trials: Array, totals: Array, squares: Array | None) -> list[Array]:
+        """The responses at a point, on scales that a classifier finds easy."""
+
+    def can_be(self, responses: Array) -> Array:
+        """Which of these one trial can give."""
+        low, high = self.limits
+        return (responses >= low) & (responses <= high) & (responses == np.floor(responses))
+
     def constant(self, totals: Array, trials: Array) -> Array:
         """Each row's part of the log likelihood that no model affects."""
         return np.zeros(len(totals))
@@ -87,6 +103,7 @@ class Binomial(Response):
     """The likelihood is that of the trials in order, so counts and single trials agree."""
 
     name, limits, expects = "binomial", (0.0, 1.0), "a probability from 0 to 1"
+    observed = "0 or 1"
 
     def statistics(self, data: Responses) -> Array:
         return np.hstack([data.totals, data.trials - data.totals])
@@ -113,9 +130,25 @@ class Binomial(Response):
         rarer = count_quantiles(uniforms, first, np.exp(log_first), -odds, (trials + 1) * odds)
         return np.where(flipped, trials - rarer, rarer), None
 
+    def p_values(self, totals: Array, trials: Array, expected: Array, variance: Array) -> Array:
+        """Unequal chances pooled as one binomial only widen its tails."""
+
+        def at_least(hits: Array, p: Array) -> Array:
+            tail = betainc(np.maximum(hits, 1), np.maximum(trials - hits + 1, 1), p)
+            return np.where(hits == 0, 1, np.where(hits > trials, 0, tail))
+
+        chance = np.clip(expected / trials, 0, 1)
+        above = at_least(totals, chance) + at_least(totals + 1, chance)
+        below = at_least(trials - totals, 1 - chance) + at_least(trials - totals + 1, 1 - chance)
+        return np.minimum(above, below)
+
+    def summaries(self, trials: Array, totals: Array, squares: Array | None) -> list[Array]:
+        return [totals / trials, np.log((totals + 0.5) / (trials - totals + 0.5))]
+
 
 class Poisson(Response):
     name, limits, expects = "poisson", (0.0, 1e12), "a mean count from 0 to 1e12"
+    observed = "a whole count from 0 to 1e12"
 
     def statistics(self, data: Responses) -> Array:
         return np.hstack(np.broadcast_arrays(data.totals, data.trials))
@@ -140,6 +173,15 @@ class Poisson(Response):
         totals[large] = rng.poisson(mean[large])
         return totals, None
 
+    def p_values(self, totals: Array, trials: Array, expected: Array, variance: Array) -> Array:
+        fewer = np.maximum(totals - 1, 0)
+        above = pdtrc(totals, expected) + np.where(totals, pdtrc(fewer, expected), 1)
+        below = pdtr(totals, expected) + np.where(totals, pdtr(fewer, expected), 0)
+        return np.minimum(above, below)
+
+    def summaries(self, trials: Array, totals: Array, squares: Array | None) -> list[Array]:
+        return [np.sqrt(totals / trials), np.log((totals + 0.5) / trials)]
+
     def constant(self, totals: Array, trials: Array) -> Array:
         return xlogy(totals, trials) - gammaln(totals + 1)
 
@@ -147,6 +189,7 @@ class Poisson(Response):
 @dataclass(frozen=True)
 class Normal(Response):
     name, limits, expects = "normal", (-1e100, 1e100), "a finite mean"
+    observed = "a finite number"
 
     sd: float | None
     """None if every model gives its own."""
@@ -178,7 +221,23 @@ class Normal(Response):
         scatter = 2 * rng.standard_gamma((trials - 1) / 2, mean.shape)
         return totals, totals**2 / trials + sd**2 * scatter
 
+    def p_values(self, totals: Array, trials: Array, expected: Array, variance: Array) -> Array:
+        return 2 * ndtr(-np.abs(totals - expected) / np.sqrt(variance))
+
+    def summaries(self, trials: Array, totals: Array, squares: Array | None) -> list[Array]:
+        assert squares is not None
+        sds = sample_sds(trials, totals, squares)
+        return [totals / trials, np.arcsinh(totals / trials), sds, np.log(sds + 1e-12)]
+
+    def can_be(self, responses: Array) -> Array:
+        return np.abs(responses) <= self.limits[1]
+
 
 def _first_count(mean: Array) -> Array:
     """A count below which there is no probability worth the name."""
     return np.floor(np.maximum(mean - 8 * np.sqrt(mean), 0))
+
+
+def sample_sds(trials: Array, totals: Array, squares: Array) -> Array:
+    spread = np.maximum(squares - totals**2 / trials, 0) * (trials > 1)
+    return np.sqrt(spread / np.maximum(trials - 1, 1))

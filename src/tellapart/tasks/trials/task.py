@@ -7,26 +7,31 @@ from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, width
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.core.inequalities import Constraint
-from tellapart.core.randomness import even_points
+from tellapart.core.randomness import even_points, generator
+from tellapart.inference.belief import Integrals
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LinearLikelihood
 from tellapart.inference.nodes import Ruler
 from tellapart.models.model import Model
 from tellapart.models.simulator import Simulation
-from tellapart.tasks.outcomes import Analysis, Outcomes
+from tellapart.tasks.analysis import Analysis
+from tellapart.tasks.misfit import Fit
+from tellapart.tasks.outcomes import Outcomes
 from tellapart.tasks.simulators import check_simulator
 from tellapart.tasks.space import Space
 from tellapart.tasks.task import Costs, Task, apportion, whole_trials
 from tellapart.tasks.trials import simulators
 from tellapart.tasks.trials.enumeration import enumerate_counts
+from tellapart.tasks.trials.misfit import by_residuals
 from tellapart.tasks.trials.predictions import check_curve, predict
 from tellapart.tasks.trials.responses import Binomial, Normal, Prediction, Response, Responses
 from tellapart.tasks.trials.space import TrialsSpace, search_scale
+from tellapart.tasks.trials.summaries import summaries
 from tellapart.tasks.variable import Variable
 
 MOST_POINTS = 500
@@ -39,6 +44,7 @@ Points = Mapping[str, Array]
 @dataclass(frozen=True, eq=False)
 class Trials(Task):
     kind = "trials"
+    is_sequential = False
     columns = frozenset({"log_evidence", "gain", "best_fit", "complexity", "squared_error"})
 
     response: Response
@@ -129,16 +135,23 @@ class Trials(Task):
         ]
 
     def check(self, model: Model) -> None:
-        cube = even_points(64, len(self.ranges))
-        corners = np.vstack([np.round(cube[:16]), cube**4, cube])
-        points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), corners.T, strict=True)}
-        if not (kept := self.allows_each(points)).any():
+        if not (spread := self._spread()).size:
             return
-        points = {k: v[kept] for k, v in points.items()}
         if isinstance(model.form, Simulation):
-            check_simulator(self, model, Design(points | {"trials": np.full(kept.sum(), 2)}))
+            check_simulator(self, model, Design(spread | {"trials": np.full(spread.size, 2)}))
         else:
-            check_curve(model, self.response, points)
+            check_curve(model, self.response, self.points_of(spread))
+
+    def probes(self, short: bool = False) -> list[Design]:
+        if not (spread := self._spread()).size:
+            raise TellapartError("no point that was tried meets the constraint in [design]")
+        return [spread, spread.take(np.arange(spread.size)[-3:])] if short else [spread]
+
+    def behaviour(self, model: Model, design: Design, theta: Parameters) -> Array:
+        if isinstance(model.form, Simulation):
+            return self.simulate(model, design, theta, width(theta), generator((0,))).totals
+        parts = self.predict(model, self.points_of(design), theta)
+        return np.array([part for part in parts if part is not None])
 
     def simulate(
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
@@ -149,15 +162,15 @@ class Trials(Task):
         points, trials = self.points_of(design), design["trials"][:, None].astype(float)
         prediction = self.predict(model, points, {"": np.empty(count), **theta})
         totals, squares = self.response.draw(prediction, trials, rng)
-        return Responses(
-            points, trials.T, totals.T, None if squares is None else squares.T
-        ).merged()
+        data = Responses(points, trials.T, totals.T, None if squares is None else squares.T)
+        return data.merged()
 
     def expected(self, model: Model, design: Design, theta: Parameters) -> Responses:
-        points, trials = self.points_of(design), design["trials"][None].astype(float)
-        return Responses(
-            points, trials, self.predict(model, points, theta).mean.T * trials
-        ).merged()
+        points = self.points_of(design)
+        trials = design["trials"][None].astype(float)
+        means = self.predict(model, points, theta).mean.T
+        squares = trials * means**2 if isinstance(self.response, Normal) else None
+        return Responses(points, trials, trials * means, squares).merged()
 
     def joined(self, parts: Sequence[Responses]) -> Responses:
         squares = [part.squares for part in parts if part.squares is not None]
@@ -210,6 +223,11 @@ class Trials(Task):
         )
         return partial(self._moves, model, self.points_of(pooled), pooled["trials"] / len(designs))
 
+    def fit(
+        self, models: Sequence[Model], batches: Sequence[Responses], integrals: Sequence[Integrals]
+    ) -> Fit:
+        return by_residuals(self.response, models, batches, integrals)
+
     def costs(self, model: Model, design: Design) -> Costs:
         if isinstance(model.form, Simulation):
             return Costs(40 * design.total_trials + 25_000 * (not model.form.vectorised), 0, 0)
@@ -230,10 +248,17 @@ class Trials(Task):
         return simulators.participants(data)
 
     def summaries(self, data: Responses, slots: int) -> Array:
-        return simulators.summaries(data, self.response, self.ranges, slots)
+        return summaries(data, self.response, self.ranges, slots)
 
     def designs_like(self, data: Responses, rng: np.random.Generator) -> Iterator[Design]:
         return (Design({**data.points, "trials": p["trials"]}) for p in self.participants(data))
+
+    def _spread(self) -> Design:
+        """Allowed points at the corners, all over the ranges, and near their lower ends."""
+        cube = even_points(64, len(self.ranges))
+        places = np.vstack([np.round(cube[:16]), cube, cube**4])
+        points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), places.T, strict=True)}
+        return Design(points | {"trials": np.ones(len(places))}).take(self.allows_each(points))
 
     def _terms(self, model: Model, points: Points, theta: Parameters) -> Array:
         return self.response.terms(self.predict(model, points, theta))

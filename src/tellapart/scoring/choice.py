@@ -1,0 +1,50 @@
+"""Which utility a study gets, or why it cannot have the one that was named."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.scoring.utilities import THRESHOLD, UTILITIES, Utility
+from tellapart.study import Study
+
+_MISSING = {
+    "complexity": "the Fisher information of independent trials; use recovery_bic",
+    "squared_error": "a mean response at each point, which only independent trials have",
+}
+
+
+def choose_utility(study: Study, name: str | None, threshold: float = THRESHOLD) -> Utility:
+    """The named utility, if it suits the study. The default depends on the number of models."""
+    generating = np.count_nonzero(study.probabilities)
+    name = name or ("information" if len(study.models) > 1 else "parameter_information")
+    if name not in UTILITIES:
+        raise TellapartError(unknown("utility", name, UTILITIES))
+    utility = UTILITIES[name]
+    for column in set(utility.needs) - study.task.columns:
+        raise TellapartError(f"{name} needs {_MISSING[column]}")
+    if not (study.has_likelihoods or utility.is_lower_bound):
+        raise TellapartError(
+            f"{name} needs every model's likelihood; with simulators use information or recovery"
+        )
+    on_probabilities = "log_evidence" in utility.needs
+    if utility.compares_models and (generating if on_probabilities else len(study.models)) < 2:
+        raise TellapartError(
+            f"{name} needs two models{' of positive probability' * on_probabilities}; "
+            f"use {'sse or ' * (len(study.models) > 1)}parameter_information"
+        )
+    if "complexity" in utility.needs:
+        for model in study.models:
+            model.require_ranges(name)
+    if utility.threshold is None:
+        return utility
+    local = partial(utility.local, threshold=checked_threshold(threshold))  # type: ignore[call-arg]
+    return replace(utility, local=local, threshold=threshold)
+
+
+def checked_threshold(threshold: float) -> float:
+    if not 1 < threshold < math.inf:
+        raise TellapartError(f"the threshold is a Bayes factor above 1, not {threshold}")
+    return threshold

@@ -1,0 +1,112 @@
+"""How a search scores designs: by formula, by enumeration or by simulation."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import Stream
+from tellapart.inference.belief import Unidentified
+from tellapart.scoring.estimates import exact_score, settle_level
+from tellapart.scoring.scorer import Scorer, prepare
+from tellapart.scoring.utilities import Utility
+from tellapart.study import Study
+from tellapart.tasks.analysis import Analysis, NoiseFree
+
+_EXACT_EFFORT = 0.06
+_NEGLIGIBLE = 3e-3
+
+
+@dataclass(frozen=True)
+class Method:
+    scorer: Scorer
+    level: int
+    seconds: float
+    """Roughly, for one exact value or one simulated row."""
+    exact: Callable[[Design], float] | None = None
+
+
+def choose_method(
+    study: Study, utility: Utility, probes: Sequence[Design], stream: Stream
+) -> Method:
+    """The cheapest that is accurate enough on these designs, which stand for the study's space."""
+    scorer = Scorer(_analysis(study, utility, probes, stream), utility)
+    usable = [design for design in probes if _is_identified(scorer, design)] or probes
+    plain, rich = usable[0], usable[-1]
+    if scorer.analysis.is_certain:
+        return Method(scorer, 0, 2e-3, partial(_only_outcome, scorer))
+    if polynomial := scorer.analysis.polynomial(rich, scorer.terms):
+        return Method(scorer, 0, 2e-4, polynomial)
+    # A budget allows designs with far more outcomes than these have.
+    if not study.task.budget and (level := _exact_level(scorer, plain, rich)) is not None:
+        return Method(scorer, level, 4e-3, partial(_enumerate, scorer, level, stream))
+    level = _simulated_level(scorer.at(plain), plain, stream)
+    return Method(scorer, level, scorer.cost(rich, level))
+
+
+def simulate(scorer: Scorer, level: int, count: int, stream: Stream, design: Design) -> Array:
+    try:
+        return scorer.at(design).sample(design, level, count, stream)
+    except Unidentified:
+        return np.full(count, -np.inf)
+
+
+def require_finite(utility: Utility, values: Array) -> None:
+    if np.isposinf(values).any():
+        raise TellapartError(
+            f"{utility.name} is infinite for some designs, where an outcome can rule out every "
+            "rival, so it cannot rank them. Use information"
+        )
+
+
+def _analysis(study: Study, utility: Utility, probes: Sequence[Design], stream: Stream) -> Analysis:
+    # Noise adds to a squared error at every distinct point, and so would scatter a budget.
+    if utility.is_squared_error and study.task.budget:
+        return NoiseFree(study.task, study.models, probes)
+    return prepare(study, probes, stream)
+
+
+def _is_identified(scorer: Scorer, design: Design) -> bool:
+    return scorer.at(design) is scorer or simulate(scorer, 0, 1, (0,), design)[0] > -math.inf
+
+
+def _exact_level(scorer: Scorer, plain: Design, rich: Design) -> int | None:
+    """None if enumeration would be too slow for a search."""
+    level = 0
+    for design in (rich, plain):
+        if not (found := exact_score(scorer.at(design), design, 1e-3, _EXACT_EFFORT, _NEGLIGIBLE)):
+            return None
+        level = max(level, found.level - 1)
+    # Finer nodes place the optimum better, so take them while they are nearly free.
+    while level < 4 and scorer.at(rich).exact(rich, level + 1, 4e-3, 1e-3):
+        level += 1
+    return level
+
+
+def _simulated_level(scorer: Scorer, design: Design, stream: Stream) -> int:
+    if scorer.utility.heavy_tailed:
+        raise TellapartError(
+            f"{scorer.utility.name} cannot be optimised here: this study is too large to "
+            "enumerate, and data sets too rare to simulate dominate the mean. "
+            "Use information or log_bayes_factor"
+        )
+    rough = scorer.sample(design, 1, 128, stream)
+    require_finite(scorer.utility, rough)
+    return settle_level(scorer, design, 1.2 * scorer.usual_error(rough.mean()), stream)[0]
+
+
+def _enumerate(scorer: Scorer, level: int, stream: Stream, design: Design) -> float:
+    try:
+        found = scorer.at(design).exact(design, level, 30.0, _NEGLIGIBLE)
+    except Unidentified:
+        return -math.inf
+    return found[0] if found else simulate(scorer, level, 2000, stream, design).mean()
+
+
+def _only_outcome(scorer: Scorer, design: Design) -> float:
+    return simulate(scorer, 0, 1, (0,), design).item()

@@ -1,0 +1,54 @@
+"""The checks that a user's learner gets."""
+
+import numpy as np
+
+from tellapart.core.arrays import Array, Parameters, width
+from tellapart.core.errors import TellapartError
+from tellapart.models.learner import Learner
+from tellapart.tasks.bandit.lockstep import Lockstep, select
+
+
+def check_learner(name: str, learner: Learner, theta: Parameters, arms: int, trials: int) -> None:
+    """Raise an error if the learner misbehaves on these draws from its prior."""
+    draws = {key: values[None] for key, values in theta.items()}
+    history = _probe(arms, trials)
+    together = _course(name, learner, draws, history, arms, trials)
+    problem, value = 1, width(theta) // 2
+    one = select(draws, 0, [value])
+    alone = _course(name, learner, one, history[:, :, [problem]], arms, trials)[..., 0, 0]
+    differs = ~np.isclose(together[..., problem, value], alone, rtol=1e-6, atol=1e-9).all(axis=1)
+    if differs.any():
+        settings = "".join(f", {key} = {values.item():.6g}" for key, values in one.items())
+        raise TellapartError(
+            f"model {name!r}, trial {differs.argmax() + 1}{settings}: its probabilities depend on "
+            "what else is in the batch. Give axis=0 to every sum, max or mean over the arms, "
+            "and draw no random numbers"
+        )
+
+
+def probabilities_in_play(
+    name: str, learner: Learner, theta: Parameters, arms: int, trials: int
+) -> Array:
+    """Along random histories, for the first few of these draws."""
+    draws = {key: values[None, :64] for key, values in theta.items()}
+    return _course(name, learner, draws, _probe(arms, trials, longest=200), arms, trials)
+
+
+def _probe(arms: int, trials: int, longest: int = 12) -> Array:
+    """Choices and rewards, [trials, 2, problems], that open with every possible outcome."""
+    shape = (min(trials, longest), max(2 * arms + 1, 17))
+    outcomes = np.random.default_rng(0).integers(2 * arms, size=shape)
+    outcomes[0] = np.arange(shape[1]) % (2 * arms)
+    return np.stack(np.divmod(outcomes, 2), axis=1)
+
+
+def _course(
+    name: str, learner: Learner, theta: Parameters, history: Array, arms: int, horizon: int
+) -> Array:
+    """The probabilities along a history, [trials, arms, problems, values]."""
+    run = Lockstep(name, learner, theta, arms, history.shape[2], horizon)
+    course = []
+    for choices, rewards in history:
+        course.append(run.probabilities())
+        run.observe(choices, rewards)
+    return np.stack(course)
