@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tellapart as ta
-from tellapart.adaptive.dry_run import simulated_response
+from tellapart.adaptive.procedures import procedure_of
 from tellapart.adaptive.session import Session
 from tellapart.planning.compare import compare
 from tellapart.reading.design import read_design
@@ -37,7 +37,7 @@ def run(session, steps, **truth):
     for _ in range(steps):
         asked = session.ask()
         design = read_design(study, asked)
-        session.tell(asked, simulated_response(study.task, study.models[0], design, theta, rng))
+        session.tell(asked, procedure_of(study.task).respond(study.models[0], design, theta, rng))
     return session
 
 

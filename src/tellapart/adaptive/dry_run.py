@@ -10,28 +10,21 @@ import numpy as np
 
 from tellapart.adaptive.session import first_state, stepwise_utility
 from tellapart.adaptive.state import State
-from tellapart.adaptive.steps import read_step
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.randomness import Stream, generator, seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
-from tellapart.models.model import Model
 from tellapart.planning.design import design as find_design
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.utilities import Utility
 from tellapart.study import Study
-from tellapart.tasks.task import Task
-from tellapart.tasks.trials.responses import Normal
-from tellapart.tasks.trials.task import Trials
 
 STRATEGIES = ("adaptive", "fixed", "random")
 CONVINCED = 0.95
 MOST_SIMULATED_STEPS = 2_000_000
 _PEOPLE_A_CHUNK = 10
-_FIXED_STAGES = 6
-"""The best fixed design has this many stages, which are repeated in turn."""
 
 Truth = Mapping[str, Mapping[str, float]]
 """Such as {"power": {"a": 0.9, "b": 0.5}}. Parameters left out are drawn from their priors."""
@@ -92,8 +85,8 @@ def dry_run(
     with within("truth"):
         _check_truth(first, truth)
     with workers(jobs):
-        table = (
-            _best_fixed(study, steps, chosen, seed) if fixed is None else read_design(study, fixed)
+        table = read_design(
+            study, _best_fixed(study, steps, chosen, seed) if fixed is None else fixed
         )
         work = partial(_people, study, chosen, table, truth, steps, seed)
         chunks = [range(people)[k : k + _PEOPLE_A_CHUNK] for k in range(0, people, _PEOPLE_A_CHUNK)]
@@ -121,22 +114,14 @@ def _check_truth(first: State, truth: Truth | None) -> None:
 
 
 def _step_trials(state: State) -> int:
-    candidates = state.chooser.candidates
-    return candidates.stage * candidates.task.trials
+    return state.chooser.candidates.stage * state.chooser.candidates.trials
 
 
 def _best_fixed(study: Study, steps: int, utility: Utility, seed: int) -> Design:
-    task: Any = study.task
-    if isinstance(task, Trials):
-        gaps = any(variable.gap for variable in task.ranges.values())
-        stages = 1 if task.rule or gaps else min(steps, max(1, _FIXED_STAGES // task.points))
-        whole = replace(task, points=task.points * stages, trials=task.trials * steps // stages)
-    else:
-        whole = replace(task, problems=steps)
-    found = find_design(
-        replace(study, task=whole), utility=utility.name, se=0.05, effort=0.3, seed=seed
-    )
-    return Design(found.design | {"trials": np.full(found.design.size, task.trials)})
+    first = first_state(study)
+    whole = replace(study, task=first.procedure.all_at_once(steps))
+    found = find_design(whole, utility=utility.name, se=0.05, effort=0.3, seed=seed).design
+    return Design(found | {"trials": np.full(found.size, first.chooser.candidates.trials)})
 
 
 def _people(
@@ -166,11 +151,11 @@ def _people(
 
 
 def _in_turn(fixed: Design, state: State) -> Design:
-    if fixed.total_trials == _step_trials(state) and state.task.kind == "trials":
+    if fixed.total_trials == _step_trials(state) and not state.task.is_sequential:
         return fixed
     candidates = state.chooser.candidates
     rows = (len(state.steps) * candidates.stage + np.arange(candidates.stage)) % fixed.size
-    return Design(fixed.take(rows) | {"trials": np.full(len(rows), candidates.task.trials)})
+    return Design(fixed.take(rows) | {"trials": np.full(len(rows), candidates.trials)})
 
 
 def _at_random(state: State, stream: Stream) -> Design:
@@ -192,28 +177,12 @@ def _session(
     for step in range(steps + 1):
         if step:
             design = policy(state, (*stream, 2, step))
-            response = simulated_response(study.task, model, design, theta, rng)
-            state = state.after(read_step(study, design, response))
+            response = state.procedure.respond(model, design, theta, rng)
+            state = state.after(state.procedure.read(design, response))
         errors = [state.posteriors[m].mean(name) - theta[name][0] for name in model.prior.free]
         rows.append([state.rough_probabilities[m], *errors])
     names = ["", *(f"{model.name}.{name}" for name in model.prior.free)]
     return dict(zip(names, np.array(rows).T, strict=True))
-
-
-def simulated_response(
-    task: Task, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
-) -> Any:
-    """What one person with these parameters would have a session told."""
-    if not isinstance(task, Trials):
-        history = task.simulate(model, design, theta, 1, rng)
-        return {"choices": history.choices + 1, "rewards": history.rewards}
-    prediction, trials = task.predict(model, task.points_of(design), theta), design["trials"]
-    if isinstance(task.response, Normal):
-        assert prediction.sd is not None
-        return [
-            rng.normal(*each) for each in zip(prediction.mean, prediction.sd, trials, strict=True)
-        ]
-    return task.response.draw(prediction, 1.0 * trials[:, None], rng)[0][:, 0]
 
 
 def _course(runs: list[dict[str, Array]]) -> Course:

@@ -10,10 +10,10 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
+from tellapart.adaptive.procedures import step_design
 from tellapart.adaptive.session import Session, label
 from tellapart.adaptive.store import Store
 from tellapart.core.errors import TellapartError, whole_number
-from tellapart.reading.design import read_design
 from tellapart.study import Study
 
 MOST_IDLE = 256
@@ -43,7 +43,7 @@ class Roster:
         whole_number("max_trials", max_trials, 1)
         self._open = partial(Session, study, max_trials=max_trials, **options)
         # A rehearsal finds bad options, and compiles, before anyone is waiting.
-        self._most_trials = max(max_trials, _size(study, self._open().ask()))
+        self._most_trials = max(max_trials, step_design(study, self._open().ask()).total_trials)
         self._store, self._max_sessions = Store(store, study), max_sessions
         if earlier := self._store.start_serving():
             self._open(store=self._store.path, participant=earlier)  # Refuses changed options.
@@ -83,7 +83,7 @@ class Roster:
             if step > session.steps + 1:
                 raise Refusal(409, f"the next step is {session.steps + 1}, not {step}")
             # A few bytes could otherwise claim millions of missed trials.
-            if _size(session.study, design) > self._most_trials:
+            if step_design(session.study, design).total_trials > self._most_trials:
                 raise TellapartError(f"a step holds at most {self._most_trials:,} trials here")
             session.tell(design, response, id=step)
             return _status(session)
@@ -112,12 +112,6 @@ class Roster:
 def _digest(id: str) -> str:
     """What the store keeps, so that a copy of it opens no session."""
     return hashlib.sha256(id.encode()).hexdigest()
-
-
-def _size(study: Study, design: dict[str, Any]) -> int:
-    """The trials in one stage, or one problem."""
-    trials = read_design(study, design)["trials"]
-    return int(trials.sum() if study.task.kind == "trials" else trials[0])
 
 
 def _status(session: Session) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from tellapart.adaptive.procedures import read_step
 from tellapart.adaptive.state import State
-from tellapart.adaptive.steps import Step, read_stage, read_step
+from tellapart.adaptive.steps import Step
 from tellapart.adaptive.stopping import Stopping
 from tellapart.adaptive.store import Store
 from tellapart.core.design import Design
@@ -21,7 +22,6 @@ from tellapart.planning.results import plain
 from tellapart.scoring.choice import choose_utility
 from tellapart.scoring.utilities import UTILITIES, Utility
 from tellapart.study import Study
-from tellapart.tasks.trials.task import Trials
 
 MOST_STEPS = 100_000
 
@@ -174,15 +174,15 @@ class Session:
             return plain({name: getattr(self, name) for name in (*names, *results)})
 
     def _as_asked(self, design: Design) -> dict[str, Any]:
-        names = getattr(self.study.task, "variables", design)
+        names = self.study.task.variables or design
         return {k: design[k].tolist() if design.size > 1 else design[k].item() for k in names}
 
     def _read(self, design: Any, response: Any) -> Step:
         """Checking again the point that was asked would take a sixth of a trial's time."""
-        task, asked = self.study.task, self._asked
+        asked = self._asked
         simple = isinstance(design, dict) and all(type(v) is float for v in design.values())
-        if asked and simple and isinstance(task, Trials) and design == self._as_asked(asked[1]):
-            return read_stage(task, asked[1], response)
+        if asked and simple and design == self._as_asked(asked[1]):
+            return self._state.procedure.read(asked[1], response)
         return read_step(self.study, design, response)
 
     def _by_model(self, values: Any) -> dict[str, float]:

@@ -2,25 +2,27 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from tellapart.adaptive.choosing import Chooser, Guides, Outlook, make_chooser
+from tellapart.adaptive.choosing import Chooser
+from tellapart.adaptive.outlook import Guides, Outlook
 from tellapart.adaptive.posterior import Posterior
-from tellapart.adaptive.steps import Step, count_trials, data_of, latest_data
+from tellapart.adaptive.procedure import Procedure
+from tellapart.adaptive.procedures import procedure_of
+from tellapart.adaptive.steps import Step, count_trials
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.belief import Belief, Integrals
+from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.odds import log_posterior
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule
-from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import UTILITIES, Utility
 from tellapart.study import Study
-from tellapart.tasks.bandit.designs import rates_of, with_rates
 from tellapart.tasks.bandit.task import Bandit
 from tellapart.tasks.misfit import ALARM
 from tellapart.tasks.task import Task
@@ -33,7 +35,7 @@ _LEAST_DOUBT = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class State:
-    task: Task
+    procedure: Procedure
     models: tuple[Model, ...]
     """Those of positive prior probability."""
     chooser: Chooser
@@ -48,38 +50,41 @@ class State:
     def first(cls, study: Study) -> "State":
         _require_adaptable(study)
         models = tuple(model for model in study.models if model.probability)
-        chooser = make_chooser(study.task, models)
+        procedure = procedure_of(study.task)
+        chooser = procedure.chooser(models)
         # Comparing models needs the evidence, which takes more nodes than parameters do.
         per_axis = 2048 if len(models) == 1 else 4096
         posteriors = tuple(
-            Posterior.before_data(
-                m.prior, per_axis * min(max(len(m.prior.axes), 2), 8), chooser.guides
-            )
-            for m in models
+            Posterior.before_data(prior, per_axis * min(max(len(prior.axes), 2), 8), chooser.guides)
+            for prior in (model.prior for model in models)
         )
-        return cls(study.task, models, chooser, posteriors)
+        return cls(procedure, models, chooser, posteriors)
+
+    @property
+    def task(self) -> Task:
+        return self.procedure.task
 
     def after(self, step: Step) -> "State":
-        steps, posteriors, unused = (*self.steps, step), self.posteriors, self.unused
-        if answered := count_trials(step.answered):
-            everything = cache(
-                lambda: self.task.likelihoods(self.models, data_of(self.task, steps)[1])
-            )
-            latest = self.task.likelihoods(self.models, latest_data(self.task, step))
-            best = max(each.log_evidence for each in posteriors)
-            posteriors = tuple(
-                each.after(latest[m], lambda m=m: everything()[m], best - each.log_evidence)  # type: ignore[misc]
-                for m, each in enumerate(posteriors)
-            )
+        answered = count_trials(step.answered)
+        posteriors = self._updated(step) if answered else self.posteriors
         if all(posterior.log_evidence == -math.inf for posterior in posteriors):
             raise TellapartError(
                 f"every model rules out these data: {step.to_dict()}. They were not recorded. "
                 "If they are right, tell them as missed, and give the models a lapse rate next time"
             )
+        unused = self.unused
         if unused is not None:
-            unused = unused & ~self.chooser.candidates.among(step.design)
-        counts = self.trials + count_trials(step.rows), self.answered + answered
-        return State(self.task, self.models, self.chooser, posteriors, unused, steps, *counts)
+            unused = unused & ~self.chooser.candidates.among(
+                self.procedure.as_candidate(step.design)
+            )
+        return replace(
+            self,
+            posteriors=posteriors,
+            unused=unused,
+            steps=(*self.steps, step),
+            trials=self.trials + count_trials(step.rows),
+            answered=self.answered + answered,
+        )
 
     def without_repeats(self) -> "State":
         return replace(self, unused=np.ones(len(self.chooser.candidates), bool))
@@ -88,17 +93,18 @@ class State:
     def exhausted(self) -> bool:
         return self.unused is not None and self.unused.sum() < self.chooser.candidates.stage
 
-    def best_design(self, utility: Utility, stream: Stream) -> Design:
+    @property
+    def outlook(self) -> Outlook:
         alive = [m for m, each in enumerate(self.posteriors) if each.log_evidence > -math.inf]
         chances = np.maximum(self.rough_probabilities[alive], _LEAST_DOUBT)
         guides = [Guides(self.models[m], self.posteriors[m]) for m in alive]
-        outlook = Outlook(self.task, guides, chances / chances.sum())
-        scorer = Scorer(outlook, utility if len(alive) > 1 else UTILITIES["parameter_information"])
-        design = self.chooser.candidates.table.take(self.chooser.best(scorer, self.unused, stream))
-        if isinstance(self.task, Bandit) and "alpha" not in design:
-            # Otherwise the best arm would always be the last.
-            return with_rates(generator(stream).permutation(rates_of(design)[0]), design["trials"])
-        return design
+        return Outlook(self.task, guides, chances / chances.sum())
+
+    def best_design(self, utility: Utility, stream: Stream) -> Design:
+        outlook = self.outlook
+        utility = utility if len(outlook.models) > 1 else UTILITIES["parameter_information"]
+        rows = self.chooser.best(outlook, utility, self.unused, stream)
+        return self.procedure.presented(self.chooser.candidates.table.take(rows), generator(stream))
 
     @property
     def rough_probabilities(self) -> Array:
@@ -127,8 +133,19 @@ class State:
             Integrals(np.array([p.log_evidence]), np.array([p.error]), np.zeros(1), p.best[None])
             for p in self.posteriors
         ]
-        data = data_of(self.task, self.steps)[1]
+        data = self.procedure.data(self.steps)[1]
         return bool(self.task.fit(self.models, [data], integrals).each[0] < ALARM)
+
+    def _updated(self, step: Step) -> tuple[Posterior, ...]:
+        def everything(model: Model) -> Likelihood:
+            return self.task.likelihoods([model], self.procedure.data((*self.steps, step))[1])[0]
+
+        latest = self.task.likelihoods(self.models, self.procedure.latest(step))
+        best = max(each.log_evidence for each in self.posteriors)
+        return tuple(
+            each.after(own, partial(everything, model), best - each.log_evidence)
+            for model, each, own in zip(self.models, self.posteriors, latest, strict=True)
+        )
 
     def _probabilities(self, log_evidence: Array) -> Array:
         if len(self.models) == 1:
@@ -139,7 +156,7 @@ class State:
         # A rule model's is closed form, or nearly as quick.
         if posterior.error < _TOLERANCE and not isinstance(model.form, Rule):
             return posterior.log_evidence, posterior.error
-        design, data = data_of(self.task, self.steps)
+        design, data = self.procedure.data(self.steps)
         belief = Belief(model, self.task.ruler(model, [design]))
         found = belief.integrate(self.task.likelihoods([model], data)[0])
         return found.log_evidence[0], found.error[0]

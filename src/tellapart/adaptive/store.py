@@ -1,27 +1,21 @@
 """The durable log of sessions: one SQLite file for a study, shared by its participants."""
 
-import ast
-import hashlib
-import inspect
 import json
 import sqlite3
-import textwrap
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tellapart.adaptive.fingerprints import of_model
+from tellapart.adaptive.procedures import procedure_of
 from tellapart.core.errors import TellapartError, within
-from tellapart.models.model import Model
 from tellapart.planning.results import plain
 from tellapart.reading.cells import fold
 from tellapart.study import Study
-from tellapart.tasks.bandit.task import Bandit
-from tellapart.tasks.trials.task import Trials
-from tellapart.tasks.variable import Variable
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"tell", "big")
@@ -167,50 +161,8 @@ def _require_same(old: Mapping[str, Any], new: Mapping[str, Any], what: str, fix
 
 
 def _describe(study: Study) -> dict[str, Any]:
-    """All that a session depends on, whichever way it was written. `[data]` is no part of that."""
-    task, parts = study.task, dict[str, Any](kind=study.task.kind, models=study.names)
-    if isinstance(task, Trials):
-        parts |= {"response": task.response.name, "sd": getattr(task.response, "sd", None)}
-        parts |= {"points": task.points, "trials": task.trials, "variables": task.variables}
-        parts |= {f"design.{name}": _range(variable) for name, variable in task.ranges.items()}
-        parts["constraint"] = task.constraint and _code(task.constraint.text)
-        parts["rule"] = task.rule and _digest(_rule_code(task.rule).encode())
-    elif isinstance(task, Bandit):
-        parts |= {name: getattr(task, name) for name in ("arms", "trials", "problems", "vary")}
-        parts |= {"rates": _range(task.rates), "environment": list(map(_range, task.environment))}
+    """All that a session depends on. `[data]` is no part of that."""
+    parts = {"kind": study.task.kind, "models": study.names} | procedure_of(study.task).describe()
     for model in study.models:
-        parts |= {f"models.{model.name}.{key}": value for key, value in _model(model).items()}
+        parts |= {f"models.{model.name}.{key}": value for key, value in of_model(model).items()}
     return plain(parts)
-
-
-def _model(model: Model) -> dict[str, Any]:
-    samples = b"".join(values.tobytes() for values in model.prior.samples.values())
-    return {
-        "probability": model.probability,
-        "priors": [f"{name}: {text}" for name, text in model.describe_prior().items()],
-        "code": _digest(_code(model.source).encode(errors="replace")),
-        "samples": _digest(samples),
-    }
-
-
-def _range(variable: Variable) -> Any:
-    limits = {"min": variable.low, "max": variable.high, "step": variable.step, "gap": variable.gap}
-    return limits if variable.listed is None else variable.listed
-
-
-def _rule_code(rule: Any) -> str:
-    function = rule.args[0]
-    with suppress(OSError, TypeError):
-        return _code(inspect.getsource(function))
-    return getattr(function, "__qualname__", "")
-
-
-def _code(source: str) -> str:
-    """Without comments or layout, where the text is whole Python."""
-    with suppress(SyntaxError, ValueError):
-        return ast.unparse(ast.parse(textwrap.dedent(source)))
-    return source
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

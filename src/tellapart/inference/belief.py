@@ -79,9 +79,10 @@ class Belief:
             return known
         if excess := self.levels_past(likelihood.most_nodes, level):
             return sampled_evidence(likelihood, self.prior, 32 * len(self.prior.axes) << excess)
-        from tellapart.inference.sums import sum_over
+        from tellapart.inference.sums import sum_blocks
 
-        return Evidence(*sum_over(self.nodes(level, likelihood.most_nodes), likelihood)[:2])
+        nodes = self.nodes(level, likelihood.most_nodes)
+        return Evidence(*sum_blocks(likelihood.shared(nodes.theta), nodes.log_weight)[:2])
 
     def integrate(
         self, likelihood: Likelihood, tolerance: float = TOLERANCE, stream: Stream = (0,)
@@ -113,7 +114,7 @@ class Belief:
         self, likelihood: Likelihood, tolerance: float, best: Array
     ) -> tuple[Array, Array, Array]:
         """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
-        from tellapart.inference.sums import sum_over
+        from tellapart.inference.sums import sum_blocks
 
         value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
         rows, level, last = np.arange(len(likelihood)), 1, error.copy()
@@ -123,7 +124,9 @@ class Belief:
         shrinkage, enough = (1 / 8, 2.6 ** self.prior.continuous.sum()) if smooth else (0.7, 1000)
         while len(rows) and self.layout.size(level) <= self._most_nodes(likelihood):
             nodes = self.nodes(level, 10 * MOST_NODES)
-            finer, _, resolved, likeliest = sum_over(nodes, likelihood[rows])
+            finer, _, resolved, likeliest = sum_blocks(
+                likelihood[rows].shared(nodes.theta), nodes.log_weight
+            )
             best[rows] = nodes.z[likeliest]
             complete = self.layout.is_complete(level)
             with np.errstate(invalid="ignore"):

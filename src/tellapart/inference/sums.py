@@ -1,5 +1,6 @@
 """The inner loop of every numerical evidence: a log-sum-exp over nodes, with two more moments."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,7 @@ from numba import float32, uint64
 from tellapart.core.arrays import Array
 from tellapart.core.compiling import compiled
 from tellapart.core.vector_math import SAFE_MATH, exp32
-from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
-from tellapart.inference.nodes import Nodes
 
 _TILE = 128
 _NEGLIGIBLE = 24.0
@@ -28,15 +27,17 @@ class Sums(NamedTuple):
     """The node with the greatest likelihood."""
 
 
-def sum_over(nodes: Nodes, likelihood: Likelihood) -> Sums:
+def sum_blocks(blocks: Iterable[Array], log_weight: Array) -> Sums:
+    """From log likelihoods [data sets, nodes], in consecutive blocks of data sets."""
     parts, likeliest = [], []
-    for block in likelihood.shared(nodes.theta):
+    for block in blocks:
         likeliest.append(block.argmax(axis=1))
-        log_weight = nodes.log_weight.astype(block.dtype)
-        parts.append(_moments(np.ascontiguousarray(block), log_weight, likeliest[-1]))
+        weights = log_weight.astype(block.dtype)
+        parts.append(_moments(np.ascontiguousarray(block), weights, likeliest[-1]))
     top, total, weighted, squares = np.hstack(parts)
     total = np.maximum(total, 1.0)
-    log_evidence, gain = restore_zeros(top + np.log(total)), weighted / total - np.log(total)
+    log_evidence = restore_zeros(top + np.log(total))
+    gain = weighted / total - np.log(total)
     return Sums(log_evidence, gain, total**2 / np.maximum(squares, 1.0), np.concatenate(likeliest))
 
 

@@ -20,6 +20,23 @@ class Variable:
     knots: Array = field(default_factory=lambda: np.empty(0))
     """Values at even steps along the search's scale. Without them it is linear."""
 
+    @property
+    def count(self) -> float:
+        """How many values it may take."""
+        if self.listed is not None:
+            return len(self.listed)
+        if self.step:
+            return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+        return 1 if self.low == self.high else math.inf
+
+    def values(self, most: int) -> Array:
+        """Every allowed value or, if there are more than `most`, a spread of them."""
+        if self.count > most:
+            return np.unique(self.at(np.linspace(0, 1, most)))
+        if self.listed is not None:
+            return self.listed
+        return self.nearest(self.low + (self.step or 0) * np.arange(self.count))
+
     def at(self, u: Array) -> Array:
         """The allowed values at positions from 0 to 1, with no more digits than matter."""
         if self.listed is not None:
@@ -43,8 +60,7 @@ class Variable:
         if self.listed is not None:
             return self.listed[np.abs(values[..., None] - self.listed).argmin(axis=-1)]
         if self.step:
-            last = math.floor((self.high - self.low) / self.step + 1e-9)
-            steps = np.clip(np.round((values - self.low) / self.step), 0, last)
+            steps = np.clip(np.round((values - self.low) / self.step), 0, self.count - 1)
             values = _without_float_dust(self.low + self.step * steps, self.step)
         return np.clip(values, self.low, self.high)
 

@@ -5,24 +5,30 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tellapart.adaptive.steps import Row, read_step
+from tellapart.adaptive.procedures import read_step
+from tellapart.adaptive.steps import Row
 from tellapart.adaptive.store import Store
 from tellapart.core.dataset import DataOptions
 from tellapart.core.errors import TellapartError
 from tellapart.reading.cells import name_key, to_numbers, write_id
 from tellapart.reading.roles import SYNONYMS, Roles, name_roles
 from tellapart.study import Study
+from tellapart.tasks.bandit.task import Bandit
 from tellapart.writing.atomic import write_atomically
 from tellapart.writing.tables import rows_text
 
 
 def export_sessions(study: Study, store: str | PathLike[str], path: str | PathLike[str]) -> int:
     """Write every participant's trials under the column names in `[data]`. Returns the rows."""
-    task: Any = study.task
+    task = study.task
     log, path, arms = Store(store, study, create=False), Path(path), study.data.arms
     if path.resolve() == log.path:
         raise TellapartError(f"{path} is the store itself; choose another name for the CSV file")
-    if arms and (arms if isinstance(arms, int) else len(arms)) != task.arms:
+    if (
+        isinstance(task, Bandit)
+        and arms
+        and (arms if isinstance(arms, int) else len(arms)) != task.arms
+    ):
         raise TellapartError(f"[data] arms does not fit these data, which have {task.arms} arms")
     roles = name_roles(task.kind, task.variables, study.data.columns)
     rows = [_named(row, extras, roles, study.data) for row, extras in _rows(study, log)]

@@ -1,12 +1,14 @@
 """Bandit problems as they are set, and the choices and rewards that come of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, distinct_rows
+from tellapart.inference.linear import floored_log
 
 
 class Schedule(NamedTuple):
@@ -27,6 +29,17 @@ class Schedule(NamedTuple):
     @property
     def arms(self) -> int:
         return self.rates.shape[1]
+
+    def log_chances(self, totals: Array) -> Array:
+        """[problems, rows]: of the rewards in each row of `Histories.totals`."""
+        wins, pulls = np.split(totals.T.astype(np.intp), 2)
+        if not self.spreads.any():
+            return floored_log(self.rates) @ wins + floored_log(1 - self.rates) @ (pulls - wins)
+        a, b = np.array([self.rates[:, :1], 1 - self.rates[:, :1]]) / self.spreads[:, None]
+        records = np.column_stack([wins.ravel(), (pulls - wins).ravel()])
+        firsts, kinds = distinct_rows(records)
+        logs = betaln(a + records[firsts, 0], b + records[firsts, 1]) - betaln(a, b)
+        return np.sum([logs[:, own] for own in kinds.reshape(wins.shape)], axis=0)
 
 
 @dataclass(frozen=True)
@@ -74,6 +87,17 @@ class Histories:
     def sizes(self) -> Array:
         """Each participant's number of trials."""
         return np.diff(self.problem_starts[self.row_starts])
+
+    @property
+    def totals(self) -> Array:
+        """[participants, 2 * arms]: each arm's wins, then each arm's pulls."""
+        cells = np.repeat(np.arange(len(self)), self.sizes) * self.arms + self.choices
+        sums = [np.bincount(cells, x, len(self) * self.arms) for x in (self.rewards, None)]
+        return np.hstack([each.reshape(-1, self.arms) for each in sums])
+
+    def by_problem(self) -> "Histories":
+        """With each problem as a participant of its own."""
+        return replace(self, row_starts=np.arange(len(self.problem_starts)))
 
 
 def _starts(lengths: Array) -> Array:

@@ -4,13 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import betainc, gammaln, ndtr, pdtr, pdtrc, xlog1py, xlogy
 
 from tellapart.core.arrays import Array
 from tellapart.inference.linear import floored_log
+
+_OWN = slice(None)
 
 
 class Prediction(NamedTuple):
@@ -77,9 +79,12 @@ class Response(ABC):
 
     @abstractmethod
     def draw(
-        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator, noise: Any = _OWN
     ) -> tuple[Array, Array | None]:
-        """Totals and sums of squares, [points, data sets], for trials [points, 1]."""
+        """Totals and sums of squares, [points, data sets], for trials [points, 1].
+
+        Points with the same number in `noise` get the same random numbers.
+        """
 
     @abstractmethod
     def p_values(self, totals: Array, trials: Array, expected: Array, variance: Array) -> Array:
@@ -116,12 +121,15 @@ class Binomial(Response):
         return 2 * np.diff(np.arctan2(np.sqrt(p), np.sqrt(1 - p)))
 
     def draw(
-        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator, noise: Any = _OWN
     ) -> tuple[Array, None]:
         from tellapart.tasks.trials.quantiles import count_quantiles
 
         flipped = prediction.mean > 0.5
-        p, uniforms = np.minimum(prediction.mean, 1 - prediction.mean), rng.random(flipped.shape)
+        p, uniforms = (
+            np.minimum(prediction.mean, 1 - prediction.mean),
+            rng.random(flipped.shape)[noise],
+        )
         first, odds = _first_count(trials * p), p / (1 - p)
         log_first = xlogy(first, p) + xlog1py(trials - first, -p)
         if first.any():
@@ -160,7 +168,7 @@ class Poisson(Response):
         return 2 * np.diff(np.sqrt(prediction.mean))
 
     def draw(
-        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator, noise: Any = _OWN
     ) -> tuple[Array, None]:
         from tellapart.tasks.trials.quantiles import count_quantiles
 
@@ -169,7 +177,7 @@ class Poisson(Response):
         large, small = mean > 1e4, np.where(mean > 1e4, 0, mean)
         first = _first_count(small)
         chance = np.exp(xlogy(first, small) - small - gammaln(first + 1))
-        totals = count_quantiles(rng.random(mean.shape), first, chance, 0 * small, small)
+        totals = count_quantiles(rng.random(mean.shape)[noise], first, chance, 0 * small, small)
         totals[large] = rng.poisson(mean[large])
         return totals, None
 
@@ -213,12 +221,12 @@ class Normal(Response):
         return np.concatenate([of_mean, of_sd]) if of_sd.any() else of_mean
 
     def draw(
-        self, prediction: Prediction, trials: Array, rng: np.random.Generator
+        self, prediction: Prediction, trials: Array, rng: np.random.Generator, noise: Any = _OWN
     ) -> tuple[Array, Array]:
         mean, sd = prediction
         assert sd is not None
-        totals = trials * mean + sd * np.sqrt(trials) * rng.standard_normal(mean.shape)
-        scatter = 2 * rng.standard_gamma((trials - 1) / 2, mean.shape)
+        totals = trials * mean + sd * np.sqrt(trials) * rng.standard_normal(mean.shape)[noise]
+        scatter = 2 * rng.standard_gamma((trials - 1) / 2, mean.shape)[noise]
         return totals, totals**2 / trials + sd**2 * scatter
 
     def p_values(self, totals: Array, trials: Array, expected: Array, variance: Array) -> Array:

@@ -1,0 +1,118 @@
+"""Bandit problems, one at a time."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement, product
+from typing import Any
+
+import numpy as np
+
+from tellapart.adaptive.bandit.choosers import Polynomials, RacingProblems
+from tellapart.adaptive.candidates import SCATTERED, Candidates
+from tellapart.adaptive.choosing import Chooser
+from tellapart.adaptive.fingerprints import of_range
+from tellapart.adaptive.procedure import Procedure
+from tellapart.adaptive.steps import Step, columns_of, sized, whole
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.dataset import Dataset
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown
+from tellapart.models.model import Model
+from tellapart.models.rule import Rule
+from tellapart.tasks.bandit.designs import rate_names, rates_of, with_rates
+from tellapart.tasks.bandit.enumeration import enumerate_outcomes
+from tellapart.tasks.bandit.task import Bandit
+from tellapart.tasks.task import Task
+
+_RATES = 21
+
+
+class Problems(Procedure):
+    task: Bandit
+
+    def chooser(self, models: Sequence[Model]) -> Chooser:
+        candidates = Candidates(_problems(self.task), self.task.trials)
+        if all(isinstance(model.form, Rule) for model in models):
+            schedule = self.task.schedule(candidates.table.take(np.arange(1)))
+            if found := enumerate_outcomes(models, schedule, 1.0, open_rates=True):
+                return Polynomials(self.task, models, candidates, found)
+        return RacingProblems(self.task, candidates)
+
+    def describe(self) -> dict[str, Any]:
+        task = self.task
+        settings = {name: getattr(task, name) for name in ("arms", "trials", "problems", "vary")}
+        return settings | {
+            "rates": of_range(task.rates),
+            "environment": [*map(of_range, task.environment)],
+        }
+
+    def read(self, design: Design, given: Any) -> Step:
+        keys, trials = ("choices", "rewards"), design.total_trials
+        given = dict.fromkeys(keys) if given is None else given
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in keys:
+                raise TellapartError(unknown("key of the response", key, keys))
+        if not isinstance(given, Mapping) or len(given) < len(keys):
+            raise TellapartError(
+                f'a response is like {{"choices": [1, 2], "rewards": [0, 1]}}, not {given!r:.80}'
+            )
+        choices = [
+            whole("a choice", c, 1, self.task.arms)
+            for c in sized(given["choices"], trials, "trial")
+        ]
+        rewards = [whole("a reward", r, 0, 1) for r in sized(given["rewards"], trials, "trial")]
+        rows = [{"choice": c, "reward": r} for c, r in zip(choices, rewards, strict=True)]
+        for trial, row in enumerate(rows, 1):
+            if row["reward"] is None and row["choice"] is not None:
+                raise TellapartError(f"trial {trial} has a choice but no reward; give 0 or 1")
+        return Step(design, {"choices": choices, "rewards": rewards}, rows)
+
+    def respond(
+        self, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
+    ) -> Any:
+        history = self.task.simulate(model, design, theta, 1, rng)
+        return {"choices": history.choices + 1, "rewards": history.rewards}
+
+    def all_at_once(self, steps: int) -> Task:
+        return replace(self.task, problems=steps)
+
+    def dataset(self, steps: Sequence[Step]) -> Dataset:
+        answered = [rows for step in steps if (rows := step.answered)]
+        columns = columns_of([row for rows in answered for row in rows])
+        columns["problem"] = np.repeat(np.arange(len(answered)), [*map(len, answered)])
+        columns["participant"] = np.zeros_like(columns["problem"])
+        columns["choice"] -= 1
+        return Dataset(("",), columns, "", self.task.arms)
+
+    def one_step(self, design: Design, given: Mapping[str, Any]) -> Design:
+        # The short forms are lists even for one problem.
+        lists = (
+            np.ndim(values) > (name in ("rates", "environment")) for name, values in given.items()
+        )
+        if design.size > 1 and any(lists):
+            raise TellapartError("tell one bandit problem at a time")
+        return design.take(np.arange(1))
+
+    def presented(self, candidate: Design, rng: np.random.Generator) -> Design:
+        """In a random order, or the best arm would always be the last."""
+        return _reordered(candidate, rng.permutation)
+
+    def as_candidate(self, design: Design) -> Design:
+        return _reordered(design, np.sort)
+
+
+def _reordered(design: Design, reorder: Callable[[Array], Array]) -> Design:
+    return (
+        design if "alpha" in design else with_rates(reorder(rates_of(design)[0]), design["trials"])
+    )
+
+
+def _problems(task: Bandit) -> dict[str, Array]:
+    if task.vary == "environment":
+        lines = [variable.on_log_scale().values(_RATES) for variable in task.environment]
+        return dict(zip(("alpha", "beta"), np.array([*product(*lines)]).T, strict=True))
+    levels = max(n for n in range(2, 62) if math.comb(n + task.arms - 1, task.arms) <= SCATTERED)
+    rates = task.rates.values(levels if task.rates.count <= levels else min(levels, _RATES))
+    table = np.array([*combinations_with_replacement(rates, task.arms)])
+    return dict(zip(rate_names(task.arms), table.T, strict=True))

@@ -1,0 +1,65 @@
+"""How a task runs one step at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tellapart.adaptive.choosing import Chooser
+from tellapart.adaptive.steps import Step
+from tellapart.core.arrays import Parameters
+from tellapart.core.dataset import Dataset
+from tellapart.core.design import Design
+from tellapart.models.model import Model
+from tellapart.tasks.task import Data, Task
+
+
+class Procedure(ABC):
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def chooser(self, models: Sequence[Model]) -> Chooser:
+        """The quickest that suits the task."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """All that a session depends on, for a store to record."""
+
+    @abstractmethod
+    def read(self, design: Design, given: Any) -> Step:
+        """Check a response to one step's design."""
+
+    @abstractmethod
+    def respond(
+        self, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
+    ) -> Any:
+        """What one person with these parameters would have a session told."""
+
+    @abstractmethod
+    def all_at_once(self, steps: int) -> Task:
+        """The task of a fixed design that is as long as this many steps."""
+
+    @abstractmethod
+    def dataset(self, steps: Sequence[Step]) -> Dataset:
+        """The answered trials, as a data file would give them."""
+
+    def one_step(self, design: Design, given: Mapping[str, Any]) -> Design:
+        """A step's part of a design that the task has filled in."""
+        return design
+
+    def presented(self, candidate: Design, rng: np.random.Generator) -> Design:
+        """A candidate as the participant gets it."""
+        return candidate
+
+    def as_candidate(self, design: Design) -> Design:
+        """The reverse of `presented`."""
+        return design
+
+    def data(self, steps: Sequence[Step]) -> tuple[Design, Data]:
+        """The answered trials as one data set, just as `compare` would have them."""
+        return next(self.task.batches(self.dataset(steps)))[1:]
+
+    def latest(self, step: Step) -> Data:
+        return self.data([step])[1]

@@ -1,0 +1,31 @@
+"""Each kind of task's procedure."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tellapart.adaptive.bandit.procedure import Problems
+from tellapart.adaptive.procedure import Procedure
+from tellapart.adaptive.steps import Step
+from tellapart.adaptive.trials.procedure import Stages
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
+from tellapart.reading.design import read_design
+from tellapart.study import Study
+from tellapart.tasks.task import Task
+
+_BY_KIND: dict[str, Callable[[Task], Procedure]] = {"trials": Stages, "bandit": Problems}
+
+
+def procedure_of(task: Task) -> Procedure:
+    return _BY_KIND[task.kind](task)
+
+
+def read_step(study: Study, design: Any, response: Any) -> Step:
+    return procedure_of(study.task).read(step_design(study, design), response)
+
+
+def step_design(study: Study, given: Any) -> Design:
+    # Text would be taken for the name of a file, and it may come from a participant's browser.
+    if not isinstance(given, Mapping):
+        raise TellapartError(f"the design must be a dict like ask()'s, not {given!r:.80}")
+    return procedure_of(study.task).one_step(read_design(study, given), given)

@@ -1,0 +1,128 @@
+"""Choosing the next point or points."""
+
+import math
+
+import numpy as np
+
+from tellapart.adaptive.candidates import Candidates
+from tellapart.adaptive.choosing import Enumerating, Racing
+from tellapart.adaptive.outlook import Guides, Outlook, pooled
+from tellapart.adaptive.posterior import Posterior
+from tellapart.core.arrays import Array
+from tellapart.core.design import Design
+from tellapart.inference.likelihood import Evidence
+from tellapart.models.model import Model
+from tellapart.scoring.scorer import Scorer
+from tellapart.scoring.utilities import Utility
+from tellapart.tasks.trials.enumeration import log_choices
+from tellapart.tasks.trials.responses import Prediction, Responses
+from tellapart.tasks.trials.task import Trials
+
+_SIZES = ((48, 16), (128, 64), (384, 192))
+"""In each round of a race, every model's nodes and its simulated people."""
+_CELLS_A_BLOCK = 100_000
+
+
+class Counts(Enumerating):
+    """One binomial point: each model's predictions are one matrix-vector product."""
+
+    def __init__(self, task: Trials, candidates: Candidates) -> None:
+        super().__init__(candidates)
+        self.task = task
+        self.guides = int(np.clip(600_000 // (len(candidates) * (task.trials + 2)), 192, 1024))
+
+    def values(self, terms: Array) -> Array:
+        return terms.reshape(-1, len(self.candidates)).sum(axis=0)
+
+    def evidence(self, guides: Guides) -> Evidence:
+        posterior = guides.posterior
+        if (table := posterior.nodes.tables.get("counts")) is None:
+            table = posterior.nodes.tables["counts"] = self._table(guides.model, posterior)
+        means = (table @ posterior.guide_weight.astype(np.float32)).astype(float)
+        chances = means.reshape(-1, len(self.candidates))[:-1]
+        chances /= chances.sum(axis=0)
+        log_chances = np.log(chances)
+        # Utilities need only the mean gain, which is the entropy that the parameters explain.
+        gain = means[-len(self.candidates) :] - (chances * log_chances).sum(axis=0)
+        return Evidence(log_chances.ravel(), np.tile(gain, len(chances)))
+
+    def _table(self, model: Model, posterior: Posterior) -> Array:
+        """[(counts + 1) * candidates, guides]: each count's chance, and then minus the entropy."""
+        trials, points = self.task.trials, self.task.points_of(self.candidates.table)
+        p = self.task.predict(model, points, posterior.guide_theta).mean
+        hit, miss = (np.log(np.maximum(x, 1e-30).astype(np.float32)) for x in (p, 1 - p))
+        table = np.zeros((trials + 2, *p.shape), np.float32)
+        for count, ways in enumerate(log_choices(trials).tolist()):
+            log_chance = np.maximum(count * hit + (trials - count) * miss + ways, -30)
+            table[-1] += np.exp(log_chance, out=table[count]) * log_chance
+        return table.reshape(-1, p.shape[1])
+
+
+class RacingPoints(Racing):
+    """Any response and any number of points. The whole field is scored in one array."""
+
+    def __init__(self, task: Trials, candidates: Candidates) -> None:
+        super().__init__(candidates)
+        self.task = task
+        self.field = max(1024 // task.points, 128)
+
+    def values(
+        self,
+        outlook: Outlook,
+        utility: Utility,
+        others: Array,
+        rng: np.random.Generator,
+        field: Array,
+        round: int,
+    ) -> Array:
+        design = self.candidates.table.take(np.append(others, field))
+        nodes, people = _SIZES[round]
+        statistics = self._simulated(outlook, design, people, rng)
+        columns = []
+        for guides in outlook.guides:
+            terms = self.task.response.terms(self._predict(guides, design, nodes, rng))
+            terms = terms.reshape(-1, design.size, nodes).swapaxes(0, 1)
+            columns.append(_evidence(statistics, terms, len(others)))
+        table = outlook.table(columns, design)
+        table.log_multiplicity = pooled(table, people)
+        return Scorer(outlook, utility).terms(table).reshape(len(field), -1).sum(axis=1)
+
+    def _predict(
+        self, guides: Guides, design: Design, count: int, rng: np.random.Generator
+    ) -> Prediction:
+        theta = {"": np.empty(count), **guides.draw(count, rng)}
+        return self.task.predict(guides.model, self.task.points_of(design), theta)
+
+    def _simulated(
+        self, outlook: Outlook, design: Design, count: int, rng: np.random.Generator
+    ) -> Array:
+        """[points, people, statistics], with `count` people from each model in turn."""
+        means, sds = zip(
+            *(self._predict(each, design, count, rng) for each in outlook.guides), strict=True
+        )
+        people = Prediction(np.hstack(means), None if sds[0] is None else np.hstack(sds))
+        trials = np.full((1, 1), float(self.task.trials))
+        noise = np.minimum(
+            np.arange(design.size), self.task.points - 1
+        )  # The field shares its noise.
+        totals, squares = self.task.response.draw(people, trials, rng, noise)
+        squares = None if squares is None else squares.reshape(-1, 1)
+        data = Responses({}, trials, totals.reshape(-1, 1), squares)
+        return self.task.response.statistics(data).reshape(*people.mean.shape, -1)
+
+
+def _evidence(statistics: Array, terms: Array, fixed: int) -> Evidence:
+    """For the first `fixed` points with each of the rest in turn, on terms [points, F, nodes]."""
+    from tellapart.inference.sums import sum_blocks
+
+    base = np.tensordot(statistics[:fixed], terms[:fixed], axes=([0, 2], [0, 1]))
+    step = max(1, _CELLS_A_BLOCK // base.size)
+    nodes = base.shape[1]
+
+    def block(start: int) -> Array:
+        logs = statistics[start : start + step] @ terms[start : start + step]
+        logs += base
+        return logs.reshape(-1, nodes)
+
+    blocks = map(block, range(fixed, len(terms), step))
+    return Evidence(*sum_blocks(blocks, np.full(nodes, -math.log(nodes)))[:2])
