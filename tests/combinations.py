@@ -17,10 +17,11 @@ from itertools import product
 import numpy as np
 
 import tellapart as ta
-from tellapart.planning.design import SEARCHES
+from tellapart.planning import alternatives
 from tellapart.report.summary import summarise
-from tellapart.scoring.classifier import Classifier
+from tellapart.scoring import classifier, network
 from tellapart.scoring.utilities import UTILITIES
+from tellapart.search.running import SEARCHES
 
 LAG = {"min": 0, "max": 40}
 TWO = {"lag": LAG, "load": {"min": 0, "max": 1}}
@@ -166,8 +167,19 @@ COMMANDS = {name: partial(search, name) for name in SEARCHES} | {
 
 
 REASONS = (
-    "needs two models|needs a likelihood|needs every model's likelihood|only be compared|"
-    "independent trials|needs continuous, bounded priors|pins down|is infinite for some designs"
+    "needs two models",
+    "needs a likelihood",
+    "needs every model's likelihood",
+    "can only be compared",
+    "independent trials",
+    "needs continuous, bounded priors",
+    "pins down",
+    "is infinite for some designs",
+    "too rare to simulate",
+    "no design on a grid",
+    "cannot rank single steps",
+    "a session needs",
+    "a session does not know",
 )
 
 
@@ -175,7 +187,7 @@ def outcome(kind, task, model, utility, command):
     try:
         result = COMMANDS[command](study_of(kind, task, model), utility)
     except ta.TellapartError as error:
-        if not re.search(REASONS, str(error)):
+        if not any(reason in str(error) for reason in REASONS):
             raise
         return "refused"
     text = json.dumps(result.to_dict(), allow_nan=False) + repr(summarise(result))
@@ -183,9 +195,13 @@ def outcome(kind, task, model, utility, command):
     return "works"
 
 
-def few_rows(classifier, designs):
-    """A small classifier takes the same paths as a large one."""
-    return 300
+def shrink(change):
+    """Small classifiers, and one other prior, take the same paths as the usual ones."""
+    change(classifier.Classifier, "affordable", lambda self, designs: 300)
+    change(classifier, "MOST_DESIGNS", 30)
+    change(network, "_ROWS_A_ROUND", network._BATCH)
+    change(network, "_PATIENCE", 4)
+    change(alternatives, "MOVES", {"wider": alternatives.MOVES["wider"]})
 
 
 def every_combination():
@@ -203,7 +219,7 @@ def every_combination():
 def run(rows):
     """Print each row with its CPU time and outcome, and return whether none failed."""
     warnings.simplefilter("error", RuntimeWarning)
-    Classifier.affordable = few_rows
+    shrink(setattr)
     passed = True
     for row in rows:
         start = time.process_time()

@@ -4,13 +4,12 @@ from itertools import combinations, cycle, product
 
 import numpy as np
 import pytest
-from combinations import COMMANDS, MODELS, TASKS, few_rows, outcome, search, study_of
+from combinations import COMMANDS, MODELS, TASKS, outcome, search, shrink, study_of
 from studies import retention
 
 import tellapart as ta
-from tellapart.planning.design import SEARCHES
-from tellapart.scoring.classifier import Classifier
 from tellapart.scoring.utilities import UTILITIES
+from tellapart.search.running import SEARCHES
 
 
 def pairwise(*factors, seed=0):
@@ -26,8 +25,8 @@ def pairwise(*factors, seed=0):
 
 
 @pytest.fixture(autouse=True)
-def small_classifiers(monkeypatch):
-    monkeypatch.setattr(Classifier, "affordable", few_rows)
+def _small(monkeypatch):
+    shrink(monkeypatch.setattr)
 
 
 @pytest.mark.parametrize("kind", TASKS)
@@ -62,3 +61,11 @@ def test_a_grid_with_no_usable_design_says_so():
 @pytest.mark.parametrize("case", [("bandit", "listed", "beta"), ("trials", "listed", "fixed")])
 def test_every_other_command_works_on_both_kinds_of_task(case, command):
     assert outcome(*case, "information", command) == "works"
+
+
+@pytest.mark.parametrize("model", ["fixed", "curve"])
+def test_sse_under_a_budget_suits_any_true_model_and_response(model):
+    task = {"kind": "trials", "response": "normal", "sd": 0.1, "budget": 3}
+    models = {"true": MODELS["trials"][model], "exponential": {"priors": {"a": 1}}}
+    study = ta.make_study(task=task, design={"lag": [1, 3, 20]}, models=models)
+    assert search("grid", study, "sse").value > 0

@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import tellapart as ta
 from tellapart.models.builtin.learning import MODELS
+from tellapart.tasks.bandit import lockstep
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
 from tellapart.tasks.bandit.learner_checks import check_learner
@@ -138,8 +139,20 @@ def test_kernel_matches_numpy(name, arms):
     for shape in [(1, 301), (3, 11), (3, 1)]:
         theta = draw(name, shape)
         expected = log_likelihood(name, learner, histories, theta)
-        found = Kernel(name, learner, arms)(histories, theta)
+        found = Kernel(name, learner, arms).log_likelihood(histories, theta)
         np.testing.assert_allclose(found, expected, rtol=2e-6)
+
+
+@pytest.mark.parametrize(("name", "arms"), COMPILED[::3])
+def test_the_compiled_simulator_plays_as_numpy_does(name, arms):
+    learner, schedule = MODELS[name][0], schedule_of(arms, [30, 1, 6])
+    schedule = schedule._replace(spreads=np.array([0.25, 0, 0]))
+    case = draw(name, 200), schedule, np.random.default_rng(1).random((2, 200, 37), np.float32)
+    found = Kernel(name, learner, arms).simulate(*case)
+    expected = lockstep.simulate(name, learner, *case)
+    np.testing.assert_array_equal(
+        [found.choices, found.rewards], [expected.choices, expected.rewards]
+    )
 
 
 @pytest.mark.parametrize(("name", "arms"), CASES)

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from tellapart.core.errors import TellapartError
 from tellapart.models.learner import Learner, softmax
-from tellapart.tasks.bandit import kernel
+from tellapart.tasks.bandit import loading
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
 from tellapart.tasks.bandit.learner_checks import check_learner
@@ -92,7 +92,7 @@ def test_other_spellings_of_q_learning_agree(model, traceable):
     check_learner("mine", model, THETA, 2, 20)
     np.testing.assert_allclose(logs(model), logs(learner()), rtol=1e-12)
     np.testing.assert_allclose(logs(model, MANY), logs(learner(), MANY), rtol=1e-5)
-    assert np.isfinite(Kernel("mine", model, 2)(FEW, ROW)).all() == traceable
+    assert np.isfinite(Kernel("mine", model, 2).log_likelihood(FEW, ROW)).all() == traceable
 
 
 def test_parameters_are_the_arguments_left_over():
@@ -180,7 +180,7 @@ def test_bad_probabilities_never_become_a_number(histories, a, b, fault):
 @pytest.mark.parametrize(("choose", "beta"), [(by_value, 500), (unshifted, 9.2)])
 def test_what_float32_cannot_hold_is_recomputed(choose, beta):
     model, theta = learner(choose), {"alpha": np.array([[0.9, 0.9]]), "beta": np.array([[1, beta]])}
-    fast = Kernel("mine", model, 2)(MANY, theta)
+    fast = Kernel("mine", model, 2).log_likelihood(MANY, theta)
     assert np.isfinite(fast[:, 0]).all()
     assert np.isnan(fast[:, 1]).any()
     found = logs(model, MANY, {key: values[0] for key, values in theta.items()})
@@ -191,7 +191,9 @@ def test_long_histories_do_not_underflow():
     histories = random_histories(people=1, trials=1500)
     expected = log_likelihood("mine", learner(), histories, ROW)
     assert expected.max() < -1000
-    np.testing.assert_allclose(Kernel("mine", learner(), 2)(histories, ROW), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        Kernel("mine", learner(), 2).log_likelihood(histories, ROW), expected, rtol=1e-6
+    )
 
 
 def test_compiled_ties_and_zeros_are_numpys():
@@ -202,7 +204,9 @@ def test_compiled_ties_and_zeros_are_numpys():
     theta = {"alpha": np.array([[0.99, 0.5]]), "epsilon": np.array([[0.1, 0]])}
     expected = log_likelihood("mine", learner(greedy), MANY, theta)
     assert np.isneginf(expected).any()
-    np.testing.assert_allclose(Kernel("mine", learner(greedy), 2)(MANY, theta), expected, 1e-12)
+    np.testing.assert_allclose(
+        Kernel("mine", learner(greedy), 2).log_likelihood(MANY, theta), expected, 1e-12
+    )
 
 
 def test_every_documented_operation_compiles():
@@ -217,7 +221,9 @@ def test_every_documented_operation_compiles():
 
     model = learner(choose)
     expected = log_likelihood("mine", model, FEW, ROW)
-    np.testing.assert_allclose(Kernel("mine", model, 2)(FEW, ROW), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        Kernel("mine", model, 2).log_likelihood(FEW, ROW), expected, rtol=1e-6
+    )
 
 
 def test_a_kernel_that_disagrees_with_numpy_is_not_used():
@@ -233,9 +239,9 @@ def test_a_kernel_that_disagrees_with_numpy_is_not_used():
 def test_kernels_are_kept_on_disk_where_that_is_possible(tmp_path, monkeypatch, writable):
     (tmp_path / "a file").touch()
     folder = tmp_path / ("cache" if writable else "a file")
-    monkeypatch.setattr(kernel, "user_cache_dir", lambda name: folder)
+    monkeypatch.setattr(loading, "user_cache_dir", lambda name: folder)
     source = Kernel("mine", Learner(choose=lambda: 0.5), 2).source()
-    loaded = [kernel._load.__wrapped__(source) for _ in range(1 + writable)]
+    loaded = [loading._compiled.__wrapped__(source) for _ in range(1 + writable)]
     assert len(loaded[-1].signatures) == 1
     assert sum(loaded[-1].stats.cache_hits.values()) == writable
 

@@ -37,6 +37,11 @@ class Study:
         return all(model.has_likelihood for model in self.models)
 
     @property
+    def has_rivals(self) -> bool:
+        """Whether two or more models can generate data."""
+        return sum(model.probability > 0 for model in self.models) > 1
+
+    @property
     def priors(self) -> dict[str, dict[str, str]]:
         """Each model's priors as text, defaults included."""
         return {model.name: model.describe_prior() for model in self.models}

@@ -1,6 +1,6 @@
 """The points, or bandit problems, among which a session chooses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -55,9 +55,15 @@ class Candidates:
             free &= np.minimum(taken[above] - values, values - taken[above - 1]) > gap * (1 - 1e-9)
         return free
 
-    def nearest(self, row: int, options: Array, count: int) -> Array:
-        distances = ((self._places[options] - self._places[row]) ** 2).sum(axis=1)
-        return options[np.argsort(distances)[:count]]
+    def by_distance(self, row: int, options: Array) -> Array:
+        return options[np.argsort(((self._places[options] - self._places[row]) ** 2).sum(axis=1))]
+
+    def local_bests(self, ranked: Array, regions: int) -> Iterator[int]:
+        """The first row, then the first that is not among its nearest, and so on."""
+        size = -(-len(ranked) // regions)
+        while len(ranked):
+            yield ranked[0]
+            ranked = ranked[~np.isin(ranked, self.by_distance(ranked[0], ranked)[:size])]
 
     def allows(self, rows: Array) -> bool:
         return self.rule is None or self.rule(self.table.take(rows))

@@ -15,9 +15,8 @@ from tellapart.inference.likelihood import Evidence
 from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import Utility
 
-_FINALISTS = (16, 4)
-"""Who go on from each round of a race."""
-_NEIGHBOURS = 6
+_FINALISTS = (8, 3)
+"""How many of each group go on from each round of a race."""
 
 
 class Chooser(ABC):
@@ -90,15 +89,16 @@ class Racing(Chooser):
     def _winner(
         self, values: Callable[[Array, int], Array], holder: int, options: Array, others: Array
     ) -> int:
-        def allowed(rows: Array, count: int) -> list[int]:
-            return [
-                *islice((r for r in rows if self.candidates.allows(np.append(others, r))), count)
-            ]
+        def is_allowed(row: int) -> bool:
+            return self.candidates.allows(np.append(others, row))
 
         field = np.append(holder, options[: self.field])
         for round, count in enumerate(_FINALISTS):
-            leaders = allowed(field[np.argsort(-values(field, round))], count)
+            ranked = field[np.argsort(-values(field, round))]
+            # Neighbours share their luck, so the best of every region goes on as well as the best.
+            groups = [ranked, self.candidates.local_bests(ranked, count)]
             if round == 0 and len(options) > self.field:
-                leaders += allowed(self.candidates.nearest(leaders[0], options, _NEIGHBOURS), count)
-            field = np.unique([holder, *leaders])
+                groups.append(self.candidates.by_distance(ranked[0], options))
+            going_on = [row for group in groups for row in islice(filter(is_allowed, group), count)]
+            field = np.unique([holder, *going_on])
         return field[values(field, len(_FINALISTS)).argmax()]

@@ -15,10 +15,11 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.randomness import Stream, generator, seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
-from tellapart.planning.design import design as find_design
+from tellapart.planning.evaluate import SEARCHING
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.utilities import Utility
+from tellapart.search.running import run_search
 from tellapart.study import Study
 
 STRATEGIES = ("adaptive", "fixed", "random")
@@ -59,8 +60,7 @@ class DryRun:
     def to_dict(self) -> dict[str, Any]:
         names = "trials", "fixed", "people", "truth", "utility", "seed"
         courses = {name: asdict(course) for name, course in self.strategies.items()}
-        fields = {name: getattr(self, name) for name in names}
-        return record(self.study, strategies=courses, method="simulation", **fields)
+        return record(self, *names, strategies=courses, method="simulation")
 
 
 def dry_run(
@@ -120,7 +120,7 @@ def _step_trials(state: State) -> int:
 def _best_fixed(study: Study, steps: int, utility: Utility, seed: int) -> Design:
     first = first_state(study)
     whole = replace(study, task=first.procedure.all_at_once(steps))
-    found = find_design(whole, utility=utility.name, se=0.05, effort=0.3, seed=seed).design
+    found = run_search(whole, utility, (seed, SEARCHING), effort=0.3)[0]
     return Design(found | {"trials": np.full(found.size, first.chooser.candidates.trials)})
 
 

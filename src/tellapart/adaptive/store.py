@@ -83,21 +83,16 @@ class Store:
 
     def add(self, participant: str | None, number: int, key: str | None, told: Any) -> bool:
         """Write a step to disk. False if the participant already has one of that number."""
+        query = "INSERT OR IGNORE INTO steps (participant, number, id, told) VALUES (?, ?, ?, ?)"
         with self._transaction() as db:
-            query = (
-                "INSERT OR IGNORE INTO steps (participant, number, id, told) VALUES (?, ?, ?, ?)"
-            )
             return db.execute(query, (participant, number, key, json.dumps(told))).rowcount == 1
 
     def steps(self, participant: str | None, after: int = 0) -> list[tuple[str | None, Any]]:
         """Each step's id, and what was told."""
+        query = "SELECT id, told FROM steps WHERE participant = ? AND number > ? ORDER BY number"
         with self._transaction() as db:
-            query = (
-                "SELECT id, told FROM steps WHERE participant = ? AND number > ? ORDER BY number"
-            )
-            return [
-                (key, json.loads(told)) for key, told in db.execute(query, (participant, after))
-            ]
+            rows = db.execute(query, (participant, after)).fetchall()
+        return [(key, json.loads(told)) for key, told in rows]
 
     def participants(self) -> list[str]:
         with self._transaction() as db:

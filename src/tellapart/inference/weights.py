@@ -9,9 +9,10 @@ def log_sum(log_values: Array) -> Array:
     """log sum exp over the first axis, which is short."""
     if len(log_values) == 1:
         return log_values[0]
-    top = np.maximum(log_values.max(axis=0), np.finfo(log_values.dtype).min)
-    with np.errstate(divide="ignore"):
-        return top + np.log(np.exp(log_values - top).sum(axis=0))
+    top = log_values.max(axis=0)
+    # The floor changes no sum, and spares exp its slow path for results that underflow.
+    below = np.maximum(log_values - np.maximum(top, np.finfo(top.dtype).min), -80)
+    return top + np.log(np.exp(below).sum(axis=0))
 
 
 def normalised(log_weight: Array) -> Array:

@@ -45,7 +45,7 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         findings = [asdict(finding) for finding in self.findings]
-        return record(self.study, passed=self.passed, findings=findings, seed=self.seed)
+        return record(self, "passed", "seed", findings=findings)
 
 
 def check(study: Study, *, seed: int | None = None) -> Check:

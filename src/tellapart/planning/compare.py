@@ -72,8 +72,8 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON holds it."""
-        own = {f.name: getattr(self, f.name) for f in fields(self)[:-1]}
-        return record(self.study, **own | {"calibrations": [*map(asdict, self.calibrations)]})
+        names = [each.name for each in fields(self) if each.name != "study"]
+        return record(self, *names, calibrations=[*map(asdict, self.calibrations)])
 
 
 def compare(

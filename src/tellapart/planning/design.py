@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown
+from tellapart.core.errors import TellapartError
 from tellapart.core.estimate import Estimate
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
@@ -27,32 +27,14 @@ from tellapart.planning.results import plain
 from tellapart.scoring.choice import choose_utility
 from tellapart.scoring.estimates import Score
 from tellapart.scoring.utilities import THRESHOLD
-from tellapart.search.auto import auto
-from tellapart.search.found import Found
-from tellapart.search.grid import grid
-from tellapart.search.local import first_as_good
-from tellapart.search.mcmc import mcmc
 from tellapart.search.objective import Objective
-from tellapart.search.smc import smc
+from tellapart.search.running import checked_effort, choose_search, run_search
 from tellapart.search.surface import Slice, slices
-from tellapart.search.transdimensional import transdimensional
 from tellapart.study import Study
-from tellapart.tasks.space import Space
 
 if TYPE_CHECKING:
     from tellapart.planning.priors import GroupPriors
     from tellapart.reading.data import DataSource
-
-Search = Callable[[Objective, Space], Found]
-
-SEARCHES: dict[str, Search] = {
-    "auto": auto,
-    "grid": grid,
-    "mcmc": mcmc,
-    "smc": smc,
-    "transdimensional": transdimensional,
-}
-MOST_EFFORT = 1000
 
 
 @dataclass(frozen=True)
@@ -89,7 +71,8 @@ class BestDesign(Evaluation):
     @cached_property
     def surface(self) -> list[Slice]:
         """The utility around the design. It is computed when first asked for."""
-        return self._slices()
+        with workers(self._jobs):
+            return self._slices()
 
     def to_dict(self) -> dict[str, Any]:
         extras = {"samples": self.samples, "session": self.session, "diagnostics": self.diagnostics}
@@ -119,26 +102,23 @@ def design(
     `se` is for the final score, `threshold` for `decisive`, and `sharpness` is the J of `mcmc`.
     `effort` scales how much the search may compute.
     """
-    chosen, run = choose_utility(study, utility, threshold), _search(search, sharpness, effort)
-    se, seed = checked_error(se), seed_or_fresh(seed)
+    chosen = choose_utility(study, utility, threshold)
+    run = choose_search(search, sharpness)
+    se, effort, seed = checked_error(se), checked_effort(effort), seed_or_fresh(seed)
     with workers(jobs):
         inferred = _from_pilot(study, pilot, hyperprior, seed)
         study = inferred.study if inferred else study
-        spaces = study.task.spaces(study.models)
-        objective = Objective(study, chosen, spaces, (seed, SEARCHING), effort / len(spaces))
-        found, best = _best(objective, [run(objective, space) for space in spaces])
+        best, found, objective = run_search(study, chosen, (seed, SEARCHING), effort, run)
         scoring = partial(fresh_score, study, chosen, seed=seed, se=se)
         score = scoring(design=best)
         baselines = _baselines(study, best, score, scoring)
         gains = {each.name: each.gain for each in baselines}
         notes = notes_on_gain(score.estimate.value, gains, _spread(objective, best))
         notes += notes_on_search(study.task.bounds_reached(best), found.diagnostics)
-        draws = found.samples if search == "mcmc" else []
-        session = found.space.drawn_from(draws, objective.generator()) if draws else None
-        if session:
-            drawn = scoring(design=session, stage="Scoring the drawn session").estimate
+        if found.session:
+            drawn = scoring(design=found.session, stage="Scoring the drawn session").estimate
             notes.append(f"The session drawn from the good designs scores {drawn}.")
-    scored = evaluation(study, chosen, best, score.estimate, se, seed)
+    scored = evaluation(study, chosen, best, score.estimate, se, seed, jobs)
     scored.notes.extend(notes + (inferred.notes if inferred else []))
     return BestDesign(
         **vars(scored),
@@ -147,15 +127,10 @@ def design(
         effort=effort,
         diagnostics=found.diagnostics,
         samples=found.samples,
-        session=session,
+        session=found.session,
         pilot=inferred,
-        _slices=partial(_slices, objective, found, jobs),
+        _slices=partial(slices, objective, found),
     )
-
-
-def _slices(objective: Objective, found: Found, jobs: Jobs) -> list[Slice]:
-    with workers(jobs):
-        return slices(objective, found)
 
 
 def _from_pilot(
@@ -168,26 +143,6 @@ def _from_pilot(
     from tellapart.planning.priors import infer_priors
 
     return infer_priors(study, pilot, hyperprior=hyperprior, seed=seed)
-
-
-def _search(name: str, sharpness: float | None, effort: float) -> Search:
-    if name not in SEARCHES:
-        raise TellapartError(unknown("search", name, SEARCHES))
-    if not 0 < effort <= MOST_EFFORT:
-        raise TellapartError(f"effort must be above 0 and at most {MOST_EFFORT}, not {effort}")
-    if sharpness is None:
-        return SEARCHES[name]
-    if name != "mcmc" or not 0 < sharpness < math.inf:
-        raise TellapartError("sharpness is a number above 0, and only for the search mcmc")
-    return partial(mcmc, sharpness=sharpness)
-
-
-def _best(objective: Objective, options: list[Found]) -> tuple[Found, Design]:
-    designs = [found.space.decode(found.x) for found in options]
-    winner = first_as_good(objective, designs, 0.1) if len(options) > 1 else 0
-    if (best := designs[winner]) is None:
-        raise TellapartError("the search found no design that meets the constraints; try auto")
-    return options[winner], options[winner].space.tidy(best)
 
 
 def _baselines(

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.estimate import Estimate
@@ -41,19 +39,21 @@ class Evaluation(Estimate):
     seed: int
     study: Study = field(repr=False)
 
+    _jobs: Jobs = field(repr=False)
+
     @cached_property
     def recovery(self) -> Recovery | None:
         """How often each model wins on data from each. None if only one can generate data."""
-        if np.count_nonzero(self.study.probabilities) < 2:
+        if not self.study.has_rivals:
             return None
-        analysis = prepare(self.study, [self.design], (self.seed, PREPARING))
-        return recovery_matrix(analysis, self.design, (self.seed, RECOVERING))
+        with workers(self._jobs):
+            analysis = prepare(self.study, [self.design], (self.seed, PREPARING))
+            return recovery_matrix(analysis, self.design, (self.seed, RECOVERING))
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON holds it."""
         names = "design", "utility", "value", "se", "method", "lower_bound", "notes", "seed"
-        own = {name: getattr(self, name) for name in names}
-        return record(self.study, **own, **{"threshold": self.threshold} if self.threshold else {})
+        return record(self, *names, *(["threshold"] if self.threshold else []))
 
 
 def evaluate(
@@ -74,7 +74,7 @@ def evaluate(
     seed = seed_or_fresh(seed)
     with workers(jobs):
         found = fresh_score(study, chosen, table, seed, checked_error(se)).estimate
-    return evaluation(study, chosen, table, found, se, seed)
+    return evaluation(study, chosen, table, found, se, seed, jobs)
 
 
 def evaluation(
@@ -84,6 +84,7 @@ def evaluation(
     found: Estimate,
     se: float | None,
     seed: int,
+    jobs: Jobs,
 ) -> Evaluation:
     return Evaluation(
         **vars(found),
@@ -94,6 +95,7 @@ def evaluation(
         lower_bound=not study.has_likelihoods,
         seed=seed,
         study=study,
+        _jobs=jobs,
     )
 
 

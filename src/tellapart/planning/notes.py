@@ -55,12 +55,11 @@ def notes_on_gain(value: float, gains: Mapping[str, Estimate], spread: Estimate)
         notes.append("The utility is flat: every design that was tried does about equally well.")
     for name, gain in sorted(gains.items(), key=lambda item: item[1].value)[:1]:
         if negligible(gain):
-            share = (
-                f"within {max(abs(gain.value) + 2 * gain.se, 1e-3 * value) / (value or 1):.1%} of"
-            )
+            most = max(abs(gain.value) + 2 * gain.se, 1e-3 * value)
+            near = f"within {most / (value or 1):.1%} of" if gain.value else "the same as"
             notes.append(
                 f"The gain over a conventional design is negligible: {name} scores "
-                f"{share if gain.value else 'the same as'} the best, and would serve as well."
+                f"{near} the best, and would serve as well."
             )
         elif gain.value < 0:
             notes.append(

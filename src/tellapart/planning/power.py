@@ -1,17 +1,16 @@
 """How likely a group is to give decisive evidence, and how many participants that takes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError, unknown, whole_number, within
+from tellapart.core.errors import TellapartError
 from tellapart.core.estimate import Method
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
@@ -19,8 +18,10 @@ from tellapart.inference.belief import Unidentified
 from tellapart.planning import calibrated, mixed
 from tellapart.planning.evaluate import PREPARING, SCORING, checked_error
 from tellapart.planning.groups import DRAWS, Pool, group_log_bayes_factor, group_pool, verdicts
-from tellapart.planning.replicates import Curves, Needed, Replicates
-from tellapart.planning.results import record
+from tellapart.planning.mixed import MixedPower
+from tellapart.planning.power_results import DesignPower, Power, PowerRow
+from tellapart.planning.replicates import Curves, Replicates
+from tellapart.planning.sizes import at_sizes, checked_scale, whole_numbers
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.calibration import Calibration
 from tellapart.scoring.choice import checked_threshold
@@ -29,76 +30,9 @@ from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import THRESHOLD
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
-from tellapart.tasks.task import apportion
 
 PARTICIPANTS = (1, 2, 5, 10, 20, 50, 100)
 MOST_PARTICIPANTS = 10_000
-MOST_NUMBERS = 500
-"""In a list of participants or of sizes."""
-
-
-@dataclass(frozen=True)
-class PowerRow:
-    """What to expect of a group in which everyone follows `model`."""
-
-    participants: int
-    model: str
-    mean_log_bayes_factor: float
-    mean_log_bayes_factor_se: float
-    power: float
-    power_se: float
-    misleading: float
-    misleading_se: float
-    method: Method
-
-
-@dataclass(frozen=True)
-class DesignPower:
-    """One design's power."""
-
-    design: Design
-    rows: list[PowerRow] = field(repr=False)
-    needed_by_model: dict[str, Needed] = field(repr=False)
-    needed: Needed
-    """The participants that reach the target whichever model is true."""
-    mixed: "mixed.MixedPower | None" = field(repr=False)
-    """The same in a population with the stated frequencies."""
-    calibrations: list[Calibration] = field(repr=False)
-    """For each number of participants, if a classifier stood in for the likelihoods."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "design": self.design,
-            "rows": [asdict(row) for row in self.rows],
-            "needed": asdict(self.needed),
-            "needed_by_model": {name: asdict(n) for name, n in self.needed_by_model.items()},
-            "calibrations": [asdict(each) for each in self.calibrations],
-        } | ({"mixed": asdict(self.mixed)} if self.mixed else {})
-
-
-@dataclass(frozen=True)
-class Power(DesignPower):
-    """A design's power, beside that of conventional designs and of itself at other sizes."""
-
-    baselines: dict[str, DesignPower] = field(repr=False)
-    sizes: dict[int, DesignPower] = field(repr=False)
-    scale: str
-    """What `sizes` count: `problems`, or the mean `trials` of a point or problem."""
-    threshold: float
-    target: float
-    notes: list[str]
-    seed: int
-    study: Study = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        names = "scale", "threshold", "target", "notes", "seed"
-        return record(
-            self.study,
-            **super().to_dict(),
-            baselines=[{"name": name} | each.to_dict() for name, each in self.baselines.items()],
-            sizes=[{"size": size} | each.to_dict() for size, each in self.sizes.items()],
-            **{name: getattr(self, name) for name in names},
-        )
 
 
 def power(
@@ -125,12 +59,12 @@ def power(
     """
     table, seed = read_design(study, design), seed_or_fresh(seed)
     _require_suitable(study, target, frequencies is not None)
-    scale = _checked_scale(study, scale)
-    scaled = {size: _scaled(study, table, scale, size) for size in _sizes(table, scale, sizes)}
+    scale = checked_scale(study, scale)
+    scaled = at_sizes(study, table, scale, sizes)
     most = MOST_PARTICIPANTS if frequencies is None else mixed.MOST_PARTICIPANTS
     question = _Question(
         study,
-        _numbers("participants", participants, most, may_be_empty=False),
+        whole_numbers("participants", participants, most, may_be_empty=False),
         checked_threshold(threshold),
         target,
         None if frequencies is None else mixed.checked_frequencies(study, frequencies),
@@ -169,23 +103,17 @@ class _Question:
         analysis = prepare(self.study, [design], (self.seed, PREPARING))
         names = [analysis.models[model].name for model in analysis.generating]
         replicates = partial(Replicates, analysis, design, (self.seed, SCORING), stage)
-        population = None
-        if self.frequencies:
-            asked = self.participants, self.threshold, self.target, self.se
-            population = mixed.mixed_power(replicates, analysis, self.frequencies, *asked)
-        if isinstance(analysis, Classifier):
-            aims = MOST_PARTICIPANTS, self.threshold, self.target
-            curves, calibrations = calibrated.calibrated_curves(
-                analysis, design, self.participants, *aims, (self.seed, SCORING)
-            )
-        else:
-            alike = replicates(partial(_everyone_alike, analysis, self.threshold), DRAWS // 2)
-            ladder = alike.ladder(self.target, MOST_PARTICIPANTS)
-            curves, calibrations = alike.curves([*self.participants, *ladder], self.se), []
-        rows = [_row(curves, n, m, name) for n in self.participants for m, name in enumerate(names)]
-        needed = {name: curves.needed([m], self.target) for m, name in enumerate(names)}
-        overall = curves.needed(range(len(names)), self.target)
-        return DesignPower(design, rows, needed, overall, population, calibrations)
+        curves, calibrations = self._curves(analysis, design, replicates)
+        return DesignPower(
+            design,
+            rows=[
+                _row(curves, n, m, name) for n in self.participants for m, name in enumerate(names)
+            ],
+            needed_by_model={name: curves.needed([m], self.target) for m, name in enumerate(names)},
+            needed=curves.needed(range(len(names)), self.target),
+            mixed=self._mixed(analysis, replicates),
+            calibrations=calibrations,
+        )
 
     def beside(
         self, own: DesignPower, designs: Mapping[Any, Design], unit: str = ""
@@ -196,6 +124,24 @@ class _Question:
                 stage = f"Power with {label}{unit}"
                 found[label] = own if design == own.design else self.answer(design, stage)
         return found
+
+    def _curves(
+        self, analysis: Analysis, design: Design, replicates: Callable[..., Replicates]
+    ) -> tuple[Curves, list[Calibration]]:
+        if isinstance(analysis, Classifier):
+            aims = self.participants, MOST_PARTICIPANTS, self.threshold, self.target
+            return calibrated.calibrated_curves(analysis, design, *aims, (self.seed, SCORING))
+        alike = replicates(partial(_everyone_alike, analysis, self.threshold), DRAWS // 2)
+        ladder = alike.ladder(self.target, MOST_PARTICIPANTS)
+        return replace(alike, largest=ladder[-1]).curves([*self.participants, *ladder], self.se), []
+
+    def _mixed(
+        self, analysis: Analysis, replicates: Callable[..., Replicates]
+    ) -> MixedPower | None:
+        if self.frequencies is None:
+            return None
+        aims = self.participants, self.threshold, self.target, self.se
+        return mixed.mixed_power(replicates, analysis, self.frequencies, *aims)
 
 
 def _everyone_alike(
@@ -220,46 +166,10 @@ def _row(curves: Curves, size: int, model: int, name: str) -> PowerRow:
 def _require_suitable(study: Study, target: float, is_mixed: bool) -> None:
     for model in study.models if is_mixed else ():
         model.require_likelihood("power in a population with stated frequencies")
-    if np.count_nonzero(study.probabilities) < 2:
+    if not study.has_rivals:
         raise TellapartError("power needs two models of positive probability; add a rival")
     if not 0 < target < 1:
         raise TellapartError(f"the target is a power between 0 and 1, such as 0.8, not {target}")
-
-
-def _numbers(name: str, given: Any, most: int, may_be_empty: bool = True) -> list[int]:
-    many = isinstance(given, Iterable) and not isinstance(given, str)
-    numbers = list(islice(given, MOST_NUMBERS + 1)) if many else [given]
-    if len(numbers) > MOST_NUMBERS or not (numbers or may_be_empty):
-        raise TellapartError(f"{name} takes from 1 to {MOST_NUMBERS} numbers")
-    return sorted({whole_number(name, number, 1, most) for number in numbers})
-
-
-def _checked_scale(study: Study, scale: str | None) -> str:
-    scales = ["problems", "trials"] if study.task.kind == "bandit" else ["trials"]
-    if scale is not None and scale not in scales:
-        raise TellapartError(unknown("scale", scale, scales))
-    return scale or scales[0]
-
-
-def _sizes(design: Design, scale: str, given: int | Iterable[int] | None) -> list[int]:
-    if given is not None:
-        return _numbers("sizes", given, 1_000_000)
-    own = design.size if scale == "problems" else round(design.total_trials / design.size)
-    # The longest designs allowed have no room to double.
-    return sorted({-(-own // 2), own, 2 * own if design.total_trials <= 10_000 else own})
-
-
-def _scaled(study: Study, design: Design, scale: str, size: int) -> Design:
-    """The same mix of problems or points, in a longer or shorter session."""
-    if scale == "problems":
-        scaled = design.take((2 * np.arange(size) + 1) * design.size // (2 * size))
-    elif size == round(design.total_trials / design.size):
-        return design
-    else:
-        trials = apportion(size * design.size, design["trials"])
-        scaled = Design(design | {"trials": trials}).take(trials > 0)
-    with within(f"sizes: with {size:,} {scale}"):
-        return study.task.design(scaled)
 
 
 def _notes(own: DesignPower, question: _Question) -> list[str]:

@@ -51,7 +51,7 @@ class GroupPriors:
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON holds it."""
         names = "priors", "uncertainty", "hyperprior", "participants", "summary", "notes", "seed"
-        return record(self.study, **{name: getattr(self, name) for name in names})
+        return record(self, *names)
 
 
 def infer_priors(

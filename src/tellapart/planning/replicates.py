@@ -7,7 +7,7 @@ error of that pool. It weighs them on two levels of nodes, which shows the inner
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,13 @@ Measure = Callable[[Pool, Sequence[int], np.random.Generator], Array]
 The first quantity is a mean log Bayes factor, the second a power, and any others are chances too.
 """
 
-_FEW, _ENOUGH, _MOST = 4, 20, 40_000
-_ROWS = 3000
+_PAIRED = (4, 10, 20, 40, 80)
+"""Replicates on two levels, after each of which the nodes are judged."""
+_ENOUGH, _MOST = 20, 40_000
+_LEAST_ROWS, _ROWS = 800, 3000
 """Simulated participants in a replicate, from all the models together."""
+_SECONDS = 0.02
+"""What a replicate may spend on more than the least of them, by the tasks' rough costs."""
 _SLOWEST = 0.002
 """Rough seconds for a participant from each model, past which nodes are refined no further."""
 
@@ -85,6 +89,8 @@ class Replicates:
     measure: Measure
     groups: int
     """About how many the measure draws of each size."""
+    largest: int = _ROWS
+    """The largest group whose power is in doubt."""
 
     def curves(self, sizes: Sequence[int], se: float) -> Curves:
         """Refine the nodes, and add replicates, until every chance has this error or less."""
@@ -119,9 +125,17 @@ class Replicates:
     def _replicate(
         self, levels: list[int], pool: Pool | None, sizes: Sequence[int], number: int
     ) -> Array:
-        count, stream = max(500, _ROWS // len(self.analysis.generating)), (*self.stream, number)
-        pool = pool or simulated_pool(self.analysis, self.design, levels, count, (*stream, 0))
+        stream = (*self.stream, number)
+        pool = pool or simulated_pool(self.analysis, self.design, levels, self._count, (*stream, 0))
         return self.measure(pool, sizes, generator((*stream, 1)))
+
+    @cached_property
+    def _count(self) -> int:
+        """Participants from each model. Costly ones are fewer, but still many times a group."""
+        models = len(self.analysis.generating)
+        affordable = _SECONDS / self.analysis.cost(self.design, 2, fits=False)
+        least = max(_LEAST_ROWS // models, 20 * self.largest)
+        return int(min(max(affordable, least), max(500, _ROWS // models)))
 
     def _at_level(self, level: int, sizes: list[int], se: float, last: bool) -> Curves | None:
         """None if the nodes are too coarse.
@@ -130,12 +144,9 @@ class Replicates:
         average out the simulation, so the coarser level and that move are enough for them.
         """
         replicate, enumerated = self._replicate_at(level, level - 1)
-        both: list[Array] = []
-        for wanted in (_FEW, _ENOUGH):
-            both += spread(partial(replicate, sizes), range(len(both), wanted), self.stage)
-            move, noise = _moves(np.array(both))
-            if not last and (np.abs(move) - 2 * noise)[..., 1:].max() > 0.7 * se:
-                return None
+        if not (both := self._on_both_levels(partial(replicate, sizes), se, last)):
+            return None
+        move, noise = _moves(np.array(both))
         runs, inner = [run[0] for run in both], move**2 + noise**2
         # More replicates are no use against an error that the nodes leave.
         aim = max(se, math.sqrt(inner[..., 1:].max()) / 2)
@@ -149,9 +160,24 @@ class Replicates:
                 values[..., 1:] = values[..., 1:].clip(0, 1)
                 return Curves(sizes, values, np.sqrt(variance / len(runs) + inner), enumerated)
             numbers = range(len(runs), _affordable(1.1 * needed, se))
-            runs += [
-                run[-1] + move for run in spread(partial(replicate, sizes), numbers, self.stage)
-            ]
+            more = spread(partial(replicate, sizes), numbers, self.stage)
+            runs += [run[-1] + move for run in more]
+
+    def _on_both_levels(
+        self, replicate: Callable[[int], Array], se: float, last: bool
+    ) -> list[Array]:
+        """Enough replicates to show that the nodes leave room for `se`, or none if they do not."""
+        runs: list[Array] = []
+        for wanted in _PAIRED:
+            runs += spread(replicate, range(len(runs), wanted), self.stage)
+            move, noise = (each[..., 1:] for each in _moves(np.array(runs)))
+            if not last and (np.abs(move) - 2 * noise).max() > 0.7 * se:
+                return []
+            if wanted >= _ENOUGH and (last or np.hypot(move, noise).max() < 0.86 * se):
+                return runs
+            if wanted >= _ENOUGH and noise.max() < se / 3:
+                break
+        return []
 
 
 def quarter_octaves(most: int) -> list[int]:

@@ -14,12 +14,16 @@ FORMAT = 1
 """The version of the JSON that results are written as."""
 
 
-def record(study: Study, **fields: Any) -> dict[str, Any]:
-    """A result as plain JSON, with the priors that it used and the versions that made it."""
-    probabilities = dict(zip(study.names, study.probabilities, strict=True))
-    about: dict[str, Any] = {"priors": study.priors, "model_probabilities": probabilities}
-    about |= {"version": __version__, "format": FORMAT}
-    return plain(fields | {key: value for key, value in about.items() if key not in fields})
+def record(result: Any, *names: str, **others: Any) -> dict[str, Any]:
+    """Some of a result's fields as plain JSON, with its study's priors and the versions."""
+    study: Study = result.study
+    about = {
+        "priors": study.priors,
+        "model_probabilities": dict(zip(study.names, study.probabilities, strict=True)),
+        "version": __version__,
+        "format": FORMAT,
+    }
+    return plain({name: getattr(result, name) for name in names} | others | about)
 
 
 def plain(value: Any, key: str = "") -> Any:

@@ -11,14 +11,14 @@ from tellapart.core.estimate import Estimate
 from tellapart.core.randomness import Stream, seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.planning.alternatives import Other, other_studies
-from tellapart.planning.design import design as best_design
-from tellapart.planning.evaluate import PREPARING, SCORING, checked_error, fresh_score
+from tellapart.planning.evaluate import PREPARING, SCORING, SEARCHING, checked_error, fresh_score
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.choice import choose_utility
 from tellapart.scoring.estimates import score
 from tellapart.scoring.scorer import Scorer, prepare
 from tellapart.scoring.utilities import THRESHOLD, Utility
+from tellapart.search.running import checked_effort, run_search
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.outcomes import Outcomes
@@ -61,7 +61,7 @@ class Sensitivity(Estimate):
     def to_dict(self) -> dict[str, Any]:
         names = "design", "utility", "value", "se", "method", "notes", "seed"
         scenarios = [scenario.to_dict() for scenario in self.scenarios]
-        return record(self.study, **{k: getattr(self, k) for k in names}, scenarios=scenarios)
+        return record(self, *names, scenarios=scenarios)
 
 
 def sensitivity(
@@ -83,14 +83,13 @@ def sensitivity(
     """
     chosen, table = choose_utility(study, utility, threshold), read_design(study, design)
     seed, se, alternatives = seed_or_fresh(seed), checked_error(se), other_studies(study, others)
+    effort = checked_effort(effort)
     scenarios = []
     with workers(jobs):
         own = fresh_score(study, chosen, table, seed, se).estimate
         for name, other in alternatives.items():
             with within(f"under the priors {name!r}"):
-                rival = best_design(
-                    other, utility=utility, threshold=threshold, effort=effort, seed=seed
-                ).design
+                rival = run_search(other, chosen, (seed, SEARCHING), effort)[0]
                 value, best = (fresh_score(other, chosen, d, seed, se) for d in (table, rival))
                 kept = _with_original_analysis(study, other, chosen, table, seed, se)
             loss = best.minus(value)

@@ -16,6 +16,7 @@ from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.bandit.histories import Histories
 from tellapart.tasks.trials.responses import Responses
+from tellapart.tasks.trials.task import Trials
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,8 +53,8 @@ def simulate(
 
 
 def _rows_each(study: Study, design: Design) -> int:
-    response = getattr(study.task, "response", None)
-    return design.size if response and response.name != "normal" else design.total_trials
+    counts = isinstance(study.task, Trials) and study.task.response.name != "normal"
+    return design.size if counts else design.total_trials
 
 
 def _choices(data: Histories, design: Design, options: DataOptions) -> dict[str, Array]:

@@ -27,7 +27,7 @@ from tellapart.plots.canvas import (
 if TYPE_CHECKING:
     from tellapart.adaptive.dry_run import DryRun
     from tellapart.planning.compare import Comparison
-    from tellapart.planning.power import Power, PowerRow
+    from tellapart.planning.power_results import Power, PowerRow
     from tellapart.scoring.calibration import Band
 
 _Curves = dict[str, list[tuple[int, "PowerRow"]]]
@@ -86,7 +86,7 @@ def _chances(result: Power, curves: _Curves, counted: str) -> Figure:
 def dry_run(result: DryRun) -> Figure:
     """The true model's probability, and the parameters' errors, as sessions go on."""
     parameters, handles = [*result.strategies["adaptive"].rmse], {}
-    keys = [""] * bool((result.study.probabilities > 0).sum() > 1) + parameters
+    keys = [""] * result.study.has_rivals + parameters
     figure, every = panels(len(keys))
     for axes, key in zip(every, keys, strict=True):
         for index, (name, course) in enumerate(result.strategies.items()):
@@ -94,7 +94,7 @@ def dry_run(result: DryRun) -> Figure:
             found = (course.rmse[key], course.rmse_se[key]) if key else found
             handles[name] = with_band(axes, result.trials, *found, index)
         axes.set(xlabel="trials", title=label(key) or "the true model")
-        axes.set(ylabel="error", ylim=(0, None)) if key else axes.set(ylabel="probability")
+        axes.set(ylabel="error" if key else "probability", ylim=(0, None) if key else None)
     legend(figure, handles)
     return figure
 

@@ -30,7 +30,8 @@ def comparison(result: Comparison) -> Summary:
             name,
             uncertain(result.log_evidence[name], result.log_evidence_se[name]),
             f"{result.log_bayes_factor[name]:.2f}" if name in result.log_bayes_factor else "",
-            *(f"{result.posterior[name]:.3f}", f"{wins[name]} of {len(people)}"),
+            f"{result.posterior[name]:.3f}",
+            f"{wins[name]} of {len(people)}",
             result.method[name],
         ]
         for name in study.names

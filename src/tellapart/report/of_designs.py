@@ -114,7 +114,7 @@ def _what_to_expect(result: Evaluation) -> list[Section]:
             "and 90% of people. The design's points are marked, and larger marks have more trials."
         )
         sections.append(Section("Predictions", text=text, plot="predictions"))
-    if (study.probabilities > 0).sum() > 1:
+    if study.has_rivals:
         text = "How often each model has the highest posterior probability for one participant."
         if not study.has_likelihoods:
             text += " A classifier judged, so the diagonal's weighted mean is a lower bound."

@@ -18,7 +18,7 @@ from tellapart.report.sections import (
 if TYPE_CHECKING:
     from tellapart.adaptive.dry_run import DryRun
     from tellapart.planning.mixed import MixedPower
-    from tellapart.planning.power import DesignPower, Power
+    from tellapart.planning.power_results import DesignPower, Power
     from tellapart.planning.replicates import Needed
 
 
@@ -31,8 +31,10 @@ def power(result: Power) -> Summary:
     header = ["true model", "participants", "power", "misleading", "mean log Bayes factor"]
     rows = [
         [
-            *(row.model, str(row.participants)),
-            *(chance(row.power, row.power_se), chance(row.misleading, row.misleading_se)),
+            row.model,
+            str(row.participants),
+            chance(row.power, row.power_se),
+            chance(row.misleading, row.misleading_se),
             uncertain(row.mean_log_bayes_factor, row.mean_log_bayes_factor_se),
         ]
         for row in sorted(result.rows, key=lambda row: study.names.index(row.model))
@@ -104,21 +106,7 @@ def _mixed(mixed: MixedPower) -> Section:
 
 def dry_run(result: DryRun) -> Summary:
     study, courses = result.study, result.strategies
-    parameters = [*courses["adaptive"].rmse]
-    ends = {
-        f"error of {key}": [
-            uncertain(c.rmse[key][-1], c.rmse_se[key][-1]) for c in courses.values()
-        ]
-        for key in parameters
-    }
-    if (study.probabilities > 0).sum() > 1:
-        final = [chance(c.probability[-1], c.probability_se[-1]) for c in courses.values()]
-        medians, never = (
-            [c.median_steps for c in courses.values()],
-            f"over {len(result.trials) - 1}",
-        )
-        steps = [never if median is None else f"{median:g}" for median in medians]
-        ends = {"probability of the true model": final, "median steps to 0.95": steps} | ends
+    ends = _at_the_end(result)
     measure, (adaptive, fixed, random) = next(iter(ends.items()))
     answer = (
         f"After {counted(result.trials[-1], 'trial')}, the {measure} is {adaptive} with adaptive "
@@ -138,3 +126,16 @@ def dry_run(result: DryRun) -> Summary:
         f"{result.people:,} simulated people follow {truth}. Adapting seeks {result.utility}."
     ]
     return Summary("What adapting gains", answer, [], sections, footer)
+
+
+def _at_the_end(result: DryRun) -> dict[str, list[str]]:
+    """Each measure, for each strategy."""
+    courses, ends = result.strategies.values(), {}
+    if result.study.has_rivals:
+        never = f"over {len(result.trials) - 1}"
+        final = [chance(c.probability[-1], c.probability_se[-1]) for c in courses]
+        steps = [never if c.median_steps is None else f"{c.median_steps:g}" for c in courses]
+        ends = {"probability of the true model": final, "median steps to 0.95": steps}
+    for key in result.strategies["adaptive"].rmse:
+        ends[f"error of {key}"] = [uncertain(c.rmse[key][-1], c.rmse_se[key][-1]) for c in courses]
+    return ends

@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.scoring.utilities import THRESHOLD, UTILITIES, Utility
 from tellapart.study import Study
@@ -18,30 +16,34 @@ _MISSING = {
 
 def choose_utility(study: Study, name: str | None, threshold: float = THRESHOLD) -> Utility:
     """The named utility, if it suits the study. The default depends on the number of models."""
-    generating = np.count_nonzero(study.probabilities)
     name = name or ("information" if len(study.models) > 1 else "parameter_information")
     if name not in UTILITIES:
         raise TellapartError(unknown("utility", name, UTILITIES))
     utility = UTILITIES[name]
-    for column in set(utility.needs) - study.task.columns:
-        raise TellapartError(f"{name} needs {_MISSING[column]}")
+    _require_suitable(study, utility)
+    if utility.threshold is None:
+        return utility
+    local = partial(utility.local, threshold=checked_threshold(threshold))
+    return replace(utility, local=local, threshold=threshold)
+
+
+def _require_suitable(study: Study, utility: Utility) -> None:
+    name = utility.name
+    if missing := set(utility.needs) - study.task.columns:
+        raise TellapartError(f"{name} needs {_MISSING[missing.pop()]}")
     if not (study.has_likelihoods or utility.is_lower_bound):
         raise TellapartError(
             f"{name} needs every model's likelihood; with simulators use information or recovery"
         )
-    on_probabilities = "log_evidence" in utility.needs
-    if utility.compares_models and (generating if on_probabilities else len(study.models)) < 2:
+    if utility.compares_models and len(study.models) < 2:
+        raise TellapartError(f"{name} needs two models; use parameter_information")
+    if utility.compares_models and "log_evidence" in utility.needs and not study.has_rivals:
         raise TellapartError(
-            f"{name} needs two models{' of positive probability' * on_probabilities}; "
-            f"use {'sse or ' * (len(study.models) > 1)}parameter_information"
+            f"{name} needs two models of positive probability; use sse or parameter_information"
         )
     if "complexity" in utility.needs:
         for model in study.models:
             model.require_ranges(name)
-    if utility.threshold is None:
-        return utility
-    local = partial(utility.local, threshold=checked_threshold(threshold))  # type: ignore[call-arg]
-    return replace(utility, local=local, threshold=threshold)
 
 
 def checked_threshold(threshold: float) -> float:

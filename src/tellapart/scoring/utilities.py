@@ -15,8 +15,8 @@ TIE = 1e-9
 _TIE_IN_FIT = 3e-3
 """Best fits are only this exact, and two models that both fit perfectly must tie."""
 
-Local = Callable[[Outcomes, int], Array]
-"""Each row's value when the model with this number generated it."""
+Local = Callable[..., Array]
+"""From a table and a model's number, each row's value if that model generated it."""
 
 
 def information(table: Outcomes, model: int) -> Array:

@@ -18,6 +18,8 @@ class Found:
     samples: list[Design] = field(default_factory=list)
     """Good designs, from the searches that sample them."""
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    session: Design | None = None
+    """One whose problems are drawn from the good designs, where the samples are fit for that."""
 
 
 def best_of(objective: Objective, space: Space, points: Sequence[Array]) -> Array:

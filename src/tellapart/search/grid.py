@@ -16,11 +16,7 @@ _LEVELS = (201, 101, 51, 41, 21, 17, 13, 11, 9, 7, 6, 5, 4, 3, 2)
 
 
 def grid(objective: Objective, space: Space) -> Found:
-    most = (
-        2 * objective.allowance
-        if objective.is_exact
-        else objective.allowance / objective.least_rows / 12
-    )
+    most = objective.allowance * (2 if objective.is_exact else 1 / (12 * objective.least_rows))
     rich = space.richest()
     space = rich if grid_size(rich, 3) <= most else space
     levels = finest_levels(space, most)

@@ -26,19 +26,9 @@ Surface = Callable[[Array], Array]
 def mcmc(objective: Objective, space: Space, sharpness: float = SHARPNESS) -> Found:
     space, rng = space.richest(), objective.generator()
     surface, steps = _still_surface(objective, space)
-    x = np.resize(random_points(space, CHAINS, rng) or space.natural_starts(), (CHAINS, space.size))
-    height, width, moves = sharpness * log_utility(surface(x)), 0.2, 0
-    draws, heights = np.empty((steps, *x.shape)), np.empty((steps, CHAINS))
-    for step in range(-steps // 4, steps):
-        proposal = propose(space, x, width, rng)
-        proposed = sharpness * log_utility(surface(proposal))
-        accepted = np.log(rng.random(CHAINS)) < proposed - height
-        x, height = np.where(accepted[:, None], proposal, x), np.where(accepted, proposed, height)
-        x[:, space.unordered] = rng.permuted(x[:, space.unordered], axis=1)
-        if step < 0:
-            width = min(0.6, width * np.exp(0.1 * (accepted.mean() - 0.3)))
-        else:
-            draws[step], heights[step], moves = x, height, moves + accepted.sum()
+    draws, heights, acceptance = _chains(
+        lambda x: sharpness * log_utility(surface(x)), space, steps, rng
+    )
     # Sorted coordinates, since shuffling them would make any chain look mixed.
     traces = np.dstack([draws, heights])
     traces[..., space.unordered] = np.sort(traces[..., space.unordered])
@@ -46,16 +36,41 @@ def mcmc(objective: Objective, space: Space, sharpness: float = SHARPNESS) -> Fo
         "sharpness": sharpness,
         "chains": CHAINS,
         "steps": steps,
-        "acceptance": float(moves / (steps * CHAINS)),
+        "acceptance": acceptance,
         "r_hat": r_hat(traces),
         "geweke_z": geweke_z(heights).tolist(),
     }
     points = draws.reshape(-1, space.size)
     tops = np.unique(points[np.argsort(-heights.ravel())[:200]], axis=0)
-    wanted = np.clip(8000 // objective.probes[0].size, 500, 4000)
-    kept = draws[:: max(1, len(points) // wanted)].reshape(-1, space.size)
     best = best_of(objective, space, list(rng.permutation(tops)[:16]))
-    return Found(space, best, designs_at(space, kept), diagnostics)
+    wanted = np.clip(8000 // objective.probes[0].size, 500, 4000)
+    samples = designs_at(space, draws[:: max(1, len(points) // wanted)].reshape(-1, space.size))
+    session = space.drawn_from(samples, objective.generator()) if samples else None
+    return Found(space, best, samples, diagnostics, session)
+
+
+def _chains(
+    log_density: Surface, space: Space, steps: int, rng: np.random.Generator
+) -> tuple[Array, Array, float]:
+    """Metropolis draws [steps, chains, coordinates], their log densities, and the share accepted.
+
+    The steps before 0 only tune the width of the proposals.
+    """
+    x = np.resize(random_points(space, CHAINS, rng) or space.natural_starts(), (CHAINS, space.size))
+    height, width, moves = log_density(x), 0.2, 0
+    draws, heights = np.empty((steps, *x.shape)), np.empty((steps, CHAINS))
+    for step in range(-steps // 4, steps):
+        proposal = propose(space, x, width, rng)
+        proposed = log_density(proposal)
+        accepted = np.log(rng.random(CHAINS)) < proposed - height
+        x, height = np.where(accepted[:, None], proposal, x), np.where(accepted, proposed, height)
+        x[:, space.unordered] = rng.permuted(x[:, space.unordered], axis=1)
+        if step < 0:
+            width = min(0.6, width * np.exp(0.1 * (accepted.mean() - 0.3)))
+        else:
+            draws[step], heights[step] = x, height
+            moves += accepted.sum()
+    return draws, heights, float(moves / (steps * CHAINS))
 
 
 def log_utility(values: Array) -> Array:

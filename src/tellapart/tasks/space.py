@@ -51,6 +51,12 @@ class Space(ABC):
     def richest(self) -> "Space":
         return self.chain()[-1]
 
+    def with_units(self, places: Array) -> Array:
+        """The point that has its units here, and its other coordinates in the middle."""
+        x = np.full(self.size, 0.5)
+        x[self.units] = places
+        return x
+
     def drawn_from(self, designs: list[Design], rng: np.random.Generator) -> Design | None:
         """A session whose problems are drawn from these designs, where the task has problems."""
         return None

@@ -1,65 +1,57 @@
-"""Compile a learner's likelihood, keep it on disk, and hold it to NumPy before trusting it."""
+"""A learner's compiled likelihood and simulator, each held to NumPy before it is trusted."""
 
-import os
-import sys
-import tempfile
-import threading
 from collections.abc import Callable
-from functools import cache
-from hashlib import sha256
-from importlib.resources import files
-from pathlib import Path
-from types import ModuleType
+from functools import partial
 
 import numpy as np
-from platformdirs import user_cache_dir
 
 from tellapart.core.arrays import Array, Parameters, width
 from tellapart.models.learner import Learner
 from tellapart.tasks.bandit.histories import Histories, Schedule
-from tellapart.tasks.bandit.kernel_source import kernel_source
-from tellapart.tasks.bandit.lockstep import log_likelihood, select
-from tellapart.tasks.bandit.tracing import trace
+from tellapart.tasks.bandit.likelihood_source import likelihood_source
+from tellapart.tasks.bandit.loading import load
+from tellapart.tasks.bandit.lockstep import log_likelihood, select, simulate
+from tellapart.tasks.bandit.simulator_source import simulator_source
+from tellapart.tasks.bandit.tracing import Trace, trace
 
-_SIGNATURE = (
-    "void(int8[::1], int8[::1], int64[::1], int64[::1], float64[:, :, ::1], float64[:, ::1])"
-)
-_LOADING = threading.Lock()
 _VERDICTS: dict[str, bool] = {}
 """Whether each source agreed with NumPy. Keyed by text, so it outlives a learner's pickling."""
+_SMALL_CASE = np.array([7, 2])
+"""The lengths of the problems on which that is tried."""
 
 
 class Kernel:
-    """A learner's compiled likelihood for one number of arms. It does nothing until it is used."""
+    """For one number of arms. It does nothing until it is used."""
 
     def __init__(self, name: str, learner: Learner, arms: int) -> None:
         self.name, self.learner, self.arms = name, learner, arms
-        self._source: str | None = None
+        self._sources: dict[Callable[[Trace], str], str] = {}
 
-    def __call__(self, histories: Histories, theta: Parameters) -> Array:
+    def source(self, write: Callable[[Trace], str] = likelihood_source) -> str:
+        """A kernel's text, which is empty if the learner cannot be traced."""
+        if write not in self._sources:
+            try:
+                self._sources[write] = write(trace(self.learner, self.arms))
+            except Exception:  # A user's code may fail on symbols in any way. NumPy judges it.
+                self._sources[write] = ""
+        return self._sources[write]
+
+    def log_likelihood(self, histories: Histories, theta: Parameters) -> Array:
         """As `lockstep.log_likelihood`, but with NaN for whatever is left to NumPy."""
-        source = self.source()
-        if source and source not in _VERDICTS:
-            self._verify(theta)
-        if _VERDICTS.get(source):
-            return self._run(histories, theta)
+        if _trusted(self.source(), partial(self._likelihoods_agree, theta)):
+            return self._log_likelihood(histories, theta)
         return np.full((len(histories), width(theta)), np.nan)
 
-    def source(self) -> str:
-        """The kernel's text, which is empty if the learner cannot be traced."""
-        if self._source is None:
-            try:
-                self._source = kernel_source(trace(self.learner, self.arms))
-            except Exception:  # A user's code may fail on symbols in any way. NumPy judges it.
-                self._source = ""
-        return self._source
+    def simulate(self, theta: Parameters, schedule: Schedule, uniforms: Array) -> Histories | None:
+        """As `lockstep.simulate`. None if it is left to NumPy."""
+        if _trusted(self.source(simulator_source), partial(self._simulators_agree, theta)):
+            return self._simulate(theta, schedule, uniforms)
+        return None
 
-    def _run(self, histories: Histories, theta: Parameters) -> Array:
-        with _LOADING:
-            function = _load(self.source())
+    def _log_likelihood(self, histories: Histories, theta: Parameters) -> Array:
         out = np.empty((len(histories), width(theta)))
         values = [theta[name] for name in self.learner.parameters] or [np.zeros((1, out.shape[1]))]
-        function(
+        load(self.source())(
             np.ascontiguousarray(histories.choices, np.int8),
             np.ascontiguousarray(histories.rewards, np.int8),
             np.ascontiguousarray(histories.problem_starts, np.int64),
@@ -69,49 +61,46 @@ class Kernel:
         )
         return out
 
-    def _verify(self, theta: Parameters) -> None:
-        spread = np.linspace(0, width(theta) - 1, 9).astype(int)
-        few, histories = select(theta, [0], spread), _small_case(self.arms)
-        fast = self._run(histories, few)
+    def _simulate(self, theta: Parameters, schedule: Schedule, uniforms: Array) -> Histories | None:
+        played = np.empty(uniforms.shape, np.int8)
+        valid = load(self.source(simulator_source))(
+            np.array([theta[name] for name in self.learner.parameters], float, order="C", ndmin=2),
+            np.array(schedule.rates, float, order="C"),
+            np.array(schedule.spreads, float),
+            np.array(schedule.lengths, np.int64),
+            np.array(uniforms, float, order="C"),
+            played,
+        )
+        return Histories.of(schedule, *played) if valid else None
+
+    def _likelihoods_agree(self, theta: Parameters) -> bool | None:
+        few = select(theta, [0], np.linspace(0, width(theta) - 1, 9).astype(int))
+        shape = 8 * self.arms, _SMALL_CASE.sum()
+        outcomes = np.random.default_rng(0).integers(2 * self.arms, size=shape).astype(np.int8)
+        histories = Histories.of(self._small_case(), *np.divmod(outcomes, 2))
+        fast = self._log_likelihood(histories, few)
         # What the kernel leaves to NumPy needs no check, and may be a history that cannot arise.
         rows, columns = np.nonzero(np.isfinite(fast))
-        if len(rows):
-            pairs = {name: values[0, columns, None] for name, values in few.items()}
-            slow = log_likelihood(self.name, self.learner, histories[rows], pairs)[:, 0]
-            # As probabilities, since NumPy's own 1 - p is noise below about 1e-14.
-            close = np.allclose(np.exp(fast[rows, columns]), np.exp(slow), rtol=1e-3, atol=1e-14)
-            _VERDICTS[self.source()] = close
+        if not len(rows):
+            return None
+        pairs = {name: values[0, columns, None] for name, values in few.items()}
+        slow = log_likelihood(self.name, self.learner, histories[rows], pairs)[:, 0]
+        # As probabilities, since NumPy's own 1 - p is noise below about 1e-14.
+        return np.allclose(np.exp(fast[rows, columns]), np.exp(slow), rtol=1e-3, atol=1e-14)
+
+    def _simulators_agree(self, theta: Parameters) -> bool | None:
+        few = {name: np.resize(values, 256) for name, values in theta.items()}
+        case = few, self._small_case(), np.random.default_rng(0).random((2, 256, _SMALL_CASE.sum()))
+        if (fast := self._simulate(*case)) is None:
+            return None
+        return np.array_equal(fast.choices, simulate(self.name, self.learner, *case).choices)
+
+    def _small_case(self) -> Schedule:
+        return Schedule(np.full((2, self.arms), 0.5), np.zeros(2), _SMALL_CASE)
 
 
-def _small_case(arms: int) -> Histories:
-    lengths = np.array([7, 2])
-    outcomes = np.random.default_rng(0).integers(2 * arms, size=(8 * arms, lengths.sum()))
-    schedule = Schedule(np.zeros((2, arms)), np.zeros(2), lengths)
-    return Histories.of(schedule, *np.divmod(outcomes.astype(np.int8), 2))
-
-
-@cache
-def _load(source: str) -> Callable[..., None]:
-    from numba import njit
-
-    # Numba's cache overlooks edits to functions inlined from other files, so they join the hash.
-    inlined = files("tellapart.core").joinpath("vector_math.py").read_bytes()
-    name = f"tellapart_kernel_{sha256(source.encode() + inlined).hexdigest()[:32]}"
-    path = Path(user_cache_dir("tellapart")) / "kernels" / f"{name}.py"
-    module = sys.modules[name] = ModuleType(name)
-    # The file only gives Numba's cache a home. What runs is the text in hand.
-    exec(compile(source, path, "exec"), vars(module))
-    try:
-        _write_once(path, source)
-        return njit(_SIGNATURE, cache=True, **module.OPTIONS)(module.log_likelihood)
-    except Exception:  # The cache is unwritable or damaged. Any other fault will be raised again.
-        return njit(_SIGNATURE, **module.OPTIONS)(module.log_likelihood)
-
-
-def _write_once(path: Path, text: str) -> None:
-    """Write atomically, and never again: a new time stamp would void Numba's cache."""
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-            file.write(text)
-        os.replace(file.name, path)
+def _trusted(source: str, agrees: Callable[[], bool | None]) -> bool:
+    """`agrees` gives None where it could not tell, and is then asked again the next time."""
+    if source and source not in _VERDICTS and (verdict := agrees()) is not None:
+        _VERDICTS[source] = verdict
+    return _VERDICTS.get(source, False)

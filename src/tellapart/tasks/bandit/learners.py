@@ -8,9 +8,10 @@ import numpy as np
 from tellapart.core.arrays import Array, Parameters, width
 from tellapart.inference.likelihood import Likelihood
 from tellapart.models.learner import Learner
+from tellapart.tasks.bandit import lockstep
 from tellapart.tasks.bandit.histories import Histories, Schedule
 from tellapart.tasks.bandit.kernel import Kernel
-from tellapart.tasks.bandit.lockstep import Lockstep, equal_lengths, log_likelihood, select
+from tellapart.tasks.bandit.lockstep import log_likelihood, select
 
 _BLOCK = 2**19
 """Likelihoods at a time. Each block may need a pass in NumPy, whose overhead is milliseconds."""
@@ -23,44 +24,12 @@ _MUCH_WORK = 100_000
 def simulate(
     name: str, learner: Learner, theta: Parameters, schedule: Schedule, uniforms: Array
 ) -> Histories:
-    """One participant for each value in `theta`.
-
-    `uniforms` is [2, participants, trials], for choices and for rewards. Designs that are given
-    the same ones differ only where they must.
-    """
-    people, arms = uniforms.shape[1], schedule.arms
-    outcomes = np.empty(uniforms.shape, np.int8)
-    starts = np.cumsum(schedule.lengths) - schedule.lengths
-    for horizon, problems in equal_lengths(schedule.lengths):
-        tiled = {key: np.tile(theta[key], len(problems))[:, None] for key in learner.parameters}
-        run = Lockstep(name, learner, tiled, arms, len(problems) * people, horizon)
-        rates = np.repeat(schedule.rates[problems].T, people, axis=1)
-        spreads = np.repeat(schedule.spreads[problems], people)
-        for trials in starts[problems] + np.arange(horizon)[:, None]:
-            draws = uniforms.transpose(0, 2, 1)[:, trials].reshape(2, -1)
-            played = _play(run, rates, spreads, draws)
-            outcomes.transpose(0, 2, 1)[:, trials] = played.reshape(2, len(problems), people)
-    return Histories.of(schedule, *outcomes)
-
-
-def _play(run: Lockstep, rates: Array, spreads: Array, draws: Array) -> Array:
-    """The choices and rewards of one trial."""
-    played = np.zeros(draws.shape, np.int8)
-    choices, rewards = played
-    chances = run.probabilities()[..., 0]
-    # Scaling by the sum keeps rounding from ever picking a last arm that has no chance.
-    remaining = draws[0] * chances.sum(axis=0)
-    for chance in chances[:-1]:
-        remaining -= chance
-        choices += remaining >= 0
-    chosen = choices.astype(np.intp) * len(choices) + np.arange(len(choices))
-    paying = rates.take(chosen)
-    if spreads.any():
-        wins, losses = run.wins.take(chosen), run.losses.take(chosen)
-        paying = (paying + spreads * wins) / (1 + spreads * (wins + losses))
-    rewards[:] = draws[1] < paying
-    run.observe(choices, rewards)
-    return played
+    """As `lockstep.simulate`, and with the same result, but compiled for large jobs."""
+    if uniforms[0].size >= _MANY_TRIALS:
+        histories = Kernel(name, learner, schedule.arms).simulate(theta, schedule, uniforms)
+        if histories is not None:
+            return histories
+    return lockstep.simulate(name, learner, theta, schedule, uniforms)
 
 
 class LearnerLikelihood(Likelihood):
@@ -102,7 +71,7 @@ class LearnerLikelihood(Likelihood):
     def _evaluate(self, histories: Histories, theta: Parameters, compiled: bool) -> Array:
         if not compiled:
             return log_likelihood(self.name, self.learner, histories, theta)
-        logs = self._kernel(histories, theta)
+        logs = self._kernel.log_likelihood(histories, theta)
         doubtful = np.isnan(logs)
         if doubtful.any():
             rows, columns = (np.flatnonzero(doubtful.any(axis)) for axis in (1, 0))

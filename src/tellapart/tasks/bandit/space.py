@@ -64,8 +64,7 @@ class BanditSpace(Space):
         for low in (0.5, 0.25, 0.75, 0.0, 1.0):
             for high in (0.5, 0.25, 0.75, 0.0, 1.0):
                 if low <= high or not len(self.unordered):
-                    starts.append(np.full(self.size, 0.5))
-                    starts[-1][self.units] = np.linspace(low, high, width)
+                    starts.append(self.with_units(np.linspace(low, high, width)))
         return starts
 
     def richer(self, x: Array) -> tuple[Space, Array] | None:

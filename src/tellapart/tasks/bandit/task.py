@@ -189,7 +189,7 @@ class Bandit(Task):
         assert isinstance(model.form, Learner)
         arms = self.schedule(design).arms
         compiles = Kernel(model.name, model.form, arms).source()
-        simulation, node = (100, 0.6) if compiles else (1000, 15)
+        simulation, node = (40, 0.6) if compiles else (1000, 15)
         node = node * trials * arms + 8
         return Costs(simulation * trials, node, node + 100)
 

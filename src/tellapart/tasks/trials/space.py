@@ -59,17 +59,11 @@ class TrialsSpace(Space):
         starts = []
         for places in sorted({self.points, *(k for k in (3, 4, 6) if k < self.points)})[::-1]:
             for low, high in ((0, 1), (0.2, 1), (0.4, 1), (0, 0.7), (0.2, 0.8), (0, 0.4)):
-                line = np.linspace(low, high, places)[
-                    np.arange(self.points) * places // self.points
-                ]
-                starts.append(np.full(self.size, 0.5))
-                starts[-1][self.units] = line[:, None]
-        starts.append(np.full(self.size, 0.5))
-        for coordinates, scale in zip(self.units.T, self.scales.values(), strict=True):
-            starts[-1][coordinates] = scale.position(
-                scale.geometric(np.linspace(0, 1, self.points))
-            )
-        return starts
+                place = np.arange(self.points) * places // self.points
+                starts.append(self.with_units(np.linspace(low, high, places)[place, None]))
+        even = np.linspace(0, 1, self.points)
+        geometric = [scale.position(scale.geometric(even)) for scale in self.scales.values()]
+        return [*starts, self.with_units(np.column_stack(geometric))]
 
     def richer(self, x: Array) -> tuple[Space, Array] | None:
         """Twice the points, of which the new ones have no trials yet."""

@@ -8,40 +8,13 @@ NaN, and the caller asks NumPy.
 
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
-from textwrap import indent
 
 from tellapart.tasks.bandit.lockstep import TOLERANCE
-from tellapart.tasks.bandit.tracing import COMPARISONS, Node, Trace, Untraceable, ancestry
+from tellapart.tasks.bandit.source import FORMS, block, by_outcome, indented, nodes_of
+from tellapart.tasks.bandit.tracing import COMPARISONS, Node, Trace, ancestry
 
 _LANES = 256
-_LARGEST = 1500
-"""Operations in a trace. Larger ones take longer to compile than they save."""
 
-# Booleans are held as 0 and 1, which LLVM folds away.
-_FORMS = {
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "divide": "{0} / {1}",
-    "negative": "-{0}",
-    "positive": "{0}",
-    "maximum": "{0} if ({0} > {1}) | ({0} != {0}) else {1}",
-    "minimum": "{0} if ({0} < {1}) | ({0} != {0}) else {1}",
-    "where": "{1} if {0} != 0 else {2}",
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
-    "equal": "{0} == {1}",
-    "not_equal": "{0} != {1}",
-    "logical_and": "({0} != 0) & ({1} != 0)",
-    "logical_or": "({0} != 0) | ({1} != 0)",
-    "logical_xor": "({0} != 0) ^ ({1} != 0)",
-    "logical_not": "{0} == 0",
-    **{name: f"np.{name}({{0}}, {{1}})" for name in ("power", "remainder", "floor_divide")},
-    **{name: f"np.{name}({{0}})" for name in ("exp", "expm1", "log", "log1p", "log2", "tanh")},
-    **{name: f"np.{name}({{0}})" for name in ("sqrt", "absolute", "sign", "floor", "ceil")},
-}
 _JUMPS = COMPARISONS | {"sign", "floor", "ceil", "remainder", "floor_divide"}
 _KEEP_SIGN = {"add", "multiply", "divide", "maximum", "minimum", "where"}
 
@@ -55,7 +28,7 @@ from tellapart.core.vector_math import SAFE_MATH, exp32
 real = {real}
 
 
-def log_likelihood(choices, rewards, problem_starts, row_starts, theta, out):
+def kernel(choices, rewards, problem_starts, row_starts, theta, out):
     # One array with constant offsets, so that LLVM can see that its parts do not overlap.
     work = np.empty({size}, real)
     # Chances wait here to be multiplied, since float64 in their loop would halve its width.
@@ -102,30 +75,27 @@ def log_likelihood(choices, rewards, problem_starts, row_starts, theta, out):
                 out[row, left + v] = np.log(product[v]) - scale[v] * np.log(1e150)
 
 
+SIGNATURE = "void(i1[::1], i1[::1], i8[::1], i8[::1], f8[:, :, ::1], f8[:, ::1])"
 OPTIONS = dict(nogil=True, error_model="numpy", fastmath={fastmath})
 """
 
 
-def kernel_source(trace: Trace) -> str:
-    """A module that defines `log_likelihood`, and the `OPTIONS` to compile it with."""
+def likelihood_source(trace: Trace) -> str:
+    """A module that defines `kernel`, and the `SIGNATURE` and `OPTIONS` to compile it with."""
     writer = _Writer(trace)
     start = writer.assignments(trace.start)
     choose = writer.choice(trace.probabilities)
-    update = [
-        line
-        for outcome, states in enumerate(trace.updates)
-        for line in _block(f"if outcome == {outcome}:", writer.assignments(states))
-    ]
+    update = by_outcome(trace, writer.assignments)
     return _TEMPLATE.format(
         real="float32" if writer.single else "float64",
         fastmath="False" if writer.exact else "SAFE_MATH",
         lanes=_LANES,
         arms=len(trace.probabilities),
         size=_LANES * (len(trace.start) + len(writer.prepared)),
-        prepare=_indented(writer.preparation(), 5),
-        start=_indented(start, 4),
-        choose=_indented(choose, 5),
-        update=_indented(update, 5),
+        prepare=indented(writer.preparation(), 5),
+        start=indented(start, 4),
+        choose=indented(choose, 5),
+        update=indented(update, 5),
     )
 
 
@@ -133,10 +103,7 @@ class _Writer:
     """Names a trace's nodes, settles its precision and writes its loops."""
 
     def __init__(self, trace: Trace) -> None:
-        updated = [node for states in trace.updates for node in states]
-        nodes = list(ancestry([*trace.start, *trace.probabilities, *updated]))
-        if len(nodes) > _LARGEST or any(n.inputs and n.operation not in _FORMS for n in nodes):
-            raise Untraceable
+        nodes = nodes_of(trace)
         self.names = {node.key: f"x{at}" for at, node in enumerate(nodes)}
         self.states = len(trace.start)
         self.prepared: dict[str, Node] = {}
@@ -187,7 +154,7 @@ class _Writer:
             for node in nodes
             if not node.sources <= {"data"}
         ]
-        return [*self._in_float64(outer), *casts, *_block("for v in range(lanes):", body + ending)]
+        return [*self._in_float64(outer), *casts, *block("for v in range(lanes):", body + ending)]
 
     def _inner(self, node: Node) -> str:
         if node.operation == "state":
@@ -196,7 +163,7 @@ class _Writer:
             return self._place(node)
         if node.operation == "exp" and not self.exact:
             return self._exponential(*node.inputs)
-        return _FORMS[node.operation].format(*(self.names[each.key] for each in node.inputs))
+        return FORMS[node.operation].format(*(self.names[each.key] for each in node.inputs))
 
     def _exponential(self, power: Node) -> str:
         x = self.names[power.key]
@@ -217,7 +184,7 @@ class _Writer:
         if node.operation == "parameter":
             return f"theta[{node.label}, row, column]"
         names = [f"{self.names[each.key]}_64" for each in node.inputs]
-        return _FORMS[node.operation].format(*names) if names else node.label
+        return FORMS[node.operation].format(*names) if names else node.label
 
     def _place(self, node: Node) -> str:
         self.prepared.setdefault(node.key, node)
@@ -261,11 +228,3 @@ def _may_cancel(probabilities: Sequence[Node]) -> bool:
 
 def _slot(slot: int) -> str:
     return f"work[{slot * _LANES} + v]"
-
-
-def _block(header: str, lines: list[str]) -> list[str]:
-    return [header, *(f"    {line}" for line in lines)] if lines else []
-
-
-def _indented(lines: list[str], levels: int) -> str:
-    return indent("\n".join(lines), "    " * levels)

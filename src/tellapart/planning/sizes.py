@@ -1,0 +1,57 @@
+"""A design in shorter and longer sessions."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError, unknown, whole_number, within
+from tellapart.study import Study
+from tellapart.tasks.task import apportion
+
+MOST_NUMBERS = 500
+"""In a list of participants or of sizes."""
+
+
+def whole_numbers(name: str, given: Any, most: int, may_be_empty: bool = True) -> list[int]:
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    numbers = list(islice(given, MOST_NUMBERS + 1)) if many else [given]
+    if len(numbers) > MOST_NUMBERS or not (numbers or may_be_empty):
+        raise TellapartError(f"{name} takes from 1 to {MOST_NUMBERS} numbers")
+    return sorted({whole_number(name, number, 1, most) for number in numbers})
+
+
+def checked_scale(study: Study, scale: str | None) -> str:
+    scales = ["problems", "trials"] if study.task.kind == "bandit" else ["trials"]
+    if scale is not None and scale not in scales:
+        raise TellapartError(unknown("scale", scale, scales))
+    return scale or scales[0]
+
+
+def at_sizes(
+    study: Study, design: Design, scale: str, sizes: int | Iterable[int] | None
+) -> dict[int, Design]:
+    return {size: _scaled(study, design, scale, size) for size in _sizes(design, scale, sizes)}
+
+
+def _sizes(design: Design, scale: str, given: int | Iterable[int] | None) -> list[int]:
+    if given is not None:
+        return whole_numbers("sizes", given, 1_000_000)
+    own = design.size if scale == "problems" else round(design.total_trials / design.size)
+    # The longest designs allowed have no room to double.
+    return sorted({-(-own // 2), own, 2 * own if design.total_trials <= 10_000 else own})
+
+
+def _scaled(study: Study, design: Design, scale: str, size: int) -> Design:
+    """The same mix of problems or points, in a longer or shorter session."""
+    if scale == "problems":
+        scaled = design.take((2 * np.arange(size) + 1) * design.size // (2 * size))
+    elif size == round(design.total_trials / design.size):
+        return design
+    else:
+        trials = apportion(size * design.size, design["trials"])
+        scaled = Design(design | {"trials": trials}).take(trials > 0)
+    with within(f"sizes: with {size:,} {scale}"):
+        return study.task.design(scaled)
