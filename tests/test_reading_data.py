@@ -2,7 +2,7 @@ import json
 import re
 import subprocess
 import sys
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -28,14 +28,17 @@ EXPECTED = {
 
 
 def bandit(task_arms=2, **options):
-    task = SimpleNamespace(kind="bandit", arms=task_arms)
-    return SimpleNamespace(task=task, data=DataOptions(**options))
+    study = make_study(task={"kind": "bandit", "arms": task_arms, "trials": 5}, models={"wsls": {}})
+    return replace(study, data=DataOptions(**options))
 
 
 def trials(response="binomial", variables=("lag",), **options):
-    response = SimpleNamespace(name=response)
-    task = SimpleNamespace(kind="trials", variables=variables, response=response)
-    return SimpleNamespace(task=task, data=DataOptions(**options))
+    study = make_study(
+        task={"kind": "trials", "response": response} | ({"sd": 1} if response == "normal" else {}),
+        design=dict.fromkeys(variables, (0, 1)),
+        models={"flat": {"use": lambda: 0.5}},
+    )
+    return replace(study, data=DataOptions(**options))
 
 
 def lists(data):

@@ -79,7 +79,9 @@ def dry_run(
     A `fixed` design with one step's trials is run whole at every step. The rows of any other
     take turns. If it is left out, the best one is searched for.
     """
-    first, chosen, seed = first_state(study), stepwise_utility(study, utility), seed_or_fresh(seed)
+    first = first_state(study)
+    chosen = stepwise_utility(study, utility)
+    seed = seed_or_fresh(seed)
     steps = whole_number("steps", steps, 1, MOST_SIMULATED_STEPS // 2)
     people = whole_number(f"with {steps:,} steps, people", people, 2, MOST_SIMULATED_STEPS // steps)
     with within("truth"):
@@ -101,7 +103,8 @@ def _check_truth(first: State, truth: Truth | None) -> None:
         return
     if not (isinstance(truth, Mapping) and len(truth) == 1):
         raise TellapartError(f'expected one model, as in {{"power": {{"a": 0.9}}}}, not {truth!r}')
-    ((name, values),), models = truth.items(), {model.name: model for model in first.models}
+    ((name, values),) = truth.items()
+    models = {model.name: model for model in first.models}
     if name not in models:
         raise TellapartError(unknown("model", name, models))
     if not isinstance(values, Mapping):
@@ -135,7 +138,8 @@ def _people(
 ) -> list[dict[str, dict[str, Array]]]:
     first, runs = first_state(study), []
     for person in people:
-        rng, names = generator((seed, person, 0)), [model.name for model in first.models]
+        rng = generator((seed, person, 0))
+        names = [model.name for model in first.models]
         drawn = rng.choice(len(names), p=first.rough_probabilities)
         m = names.index(next(iter(truth))) if truth else drawn
         stated = {k: np.array([float(v)]) for k, v in (truth or {}).get(names[m], {}).items()}
@@ -172,7 +176,8 @@ def _session(
     policy: Callable[[State, Stream], Design],
 ) -> dict[str, Array]:
     """The true model's probability under "", and each parameter's error, step by step."""
-    state, rng = first_state(study), generator((*stream, 1))
+    state = first_state(study)
+    rng = generator((*stream, 1))
     model, rows = state.models[m], []
     for step in range(steps + 1):
         if step:
@@ -186,7 +191,9 @@ def _session(
 
 
 def _course(runs: list[dict[str, Array]]) -> Course:
-    chances, rmse, rmse_se = np.array([run[""] for run in runs]), {}, {}
+    chances = np.array([run[""] for run in runs])
+    rmse = {}
+    rmse_se = {}
     for name in sorted({name for run in runs for name in run if name}):
         squares = np.array([run[name] for run in runs if name in run]) ** 2
         rmse[name] = np.sqrt(squares.mean(axis=0))

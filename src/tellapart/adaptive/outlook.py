@@ -40,9 +40,12 @@ class Outlook(Analysis):
     """The models that are still possible, as the data so far leave them."""
 
     def __init__(self, task: Task, guides: list[Guides], probabilities: Array) -> None:
-        self.task, self.guides, self.beliefs = task, guides, list(guides)
+        self.task = task
+        self.guides = guides
+        self.beliefs = list(guides)
         self.models = [each.model for each in guides]
-        self.probabilities, self.generating = probabilities, list(range(len(guides)))
+        self.probabilities = probabilities
+        self.generating = list(range(len(guides)))
 
     def table(self, columns: Sequence[Evidence], design: Design) -> Outcomes:
         """From each model's evidence, with rows that each count once."""

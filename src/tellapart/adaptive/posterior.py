@@ -58,7 +58,8 @@ class Posterior:
 
     @classmethod
     def before_data(cls, prior: Prior, count: int, guides: int) -> "Posterior":
-        sizes, axes = (count, guides), len(prior.axes)
+        sizes = (count, guides)
+        axes = len(prior.axes)
         if (listed := _every_value(prior)) is not None:
             return _placed(prior, sizes, "complete", listed.z, listed.theta, listed.log_weight)
         z, theta, log_weight = _lattice(prior, count, np.zeros(axes), np.eye(axes))
@@ -131,7 +132,8 @@ class Posterior:
         return math.sqrt(self.weight @ (self.nodes.theta[name] - self.mean(name)) ** 2)
 
     def summary(self, name: str) -> dict[str, float]:
-        values, sd = self.nodes.theta[name], self.sd(name)
+        values = self.nodes.theta[name]
+        sd = self.sd(name)
         order = np.argsort(values)
         ranks = np.searchsorted(np.cumsum(self.weight[order]), [0.025, 0.5, 0.975])
         low, median, high = values[order[ranks]].tolist()
@@ -233,7 +235,8 @@ def _placed(
     fit: Array | float = 0.0,
 ) -> Posterior:
     log_weight = log_prior + fit
-    weight, count = np.exp(normalised(log_weight)), min(sizes[1], len(z))
+    weight = np.exp(normalised(log_weight))
+    count = min(sizes[1], len(z))
     if count == len(z) or (kind == "lattice" and len(z) * (weight @ weight) < 4):
         # The start of a lattice covers the posterior more evenly than draws from all of it would.
         guides, offset = np.arange(count), np.zeros(count)
@@ -268,7 +271,8 @@ def _weighed(
 @cache
 def _heavy_tailed(count: int, axes: int) -> tuple[Array, Array]:
     """Even points under Student's t with two degrees of freedom, and the volume of each."""
-    u, scale = even_points(count, axes), 0.8
+    u = even_points(count, axes)
+    scale = 0.8
     t = (2 * u - 1) / np.sqrt(2 * u * (1 - u))
     return scale * t, 1.5 * np.log(2 + t**2).sum(axis=1) + axes * math.log(scale) - math.log(count)
 

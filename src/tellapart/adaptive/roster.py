@@ -44,7 +44,8 @@ class Roster:
         self._open = partial(Session, study, max_trials=max_trials, **options)
         # A rehearsal finds bad options, and compiles, before anyone is waiting.
         self._most_trials = max(max_trials, step_design(study, self._open().ask()).total_trials)
-        self._store, self._max_sessions = Store(store, study), max_sessions
+        self._store = Store(store, study)
+        self._max_sessions = max_sessions
         if earlier := self._store.start_serving():
             self._open(store=self._store.path, participant=earlier)  # Refuses changed options.
         self._secret = secrets.token_bytes(32)
@@ -58,7 +59,8 @@ class Roster:
     def start(self, id: str, participant: str | int | None) -> dict[str, Any]:
         digest = _digest(id)
         name = f"anonymous-{digest[:12]}" if participant is None else participant
-        name, holder = label("participant", name), self._store.holder(digest)
+        name = label("participant", name)
+        holder = self._store.holder(digest)
         if holder is None:
             if not hmac.compare_digest(id.encode(), self._signed(id[:32]).encode()):
                 raise Refusal(401, "this server did not issue that id; POST to /ids for one")

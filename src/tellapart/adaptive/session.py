@@ -54,7 +54,8 @@ class Session:
         repeats: bool = True,
     ) -> None:
         state = first_state(study)
-        self.study, self._utility = study, stepwise_utility(study, utility)
+        self.study = study
+        self._utility = stepwise_utility(study, utility)
         self.participant = None if participant is None else label("participant", participant)
         self.seed = seed_or_fresh(seed)
         self._stopping = Stopping(min_trials, max_trials, stop_probability, stop_sd)
@@ -91,7 +92,8 @@ class Session:
         A tell that repeats an earlier one's `id` counts once, and returns False. One that is
         refused leaves the session as it was.
         """
-        step, key = self._read(design, response), None if id is None else label("id", id)
+        step = self._read(design, response)
+        key = None if id is None else label("id", id)
         with self._lock:
             if self._is_repeat(key, step):
                 return False

@@ -43,7 +43,8 @@ class Store:
     """Each operation opens the file afresh, so any thread or process may use it."""
 
     def __init__(self, path: str | PathLike[str], study: Study, create: bool = True) -> None:
-        self.path, description = Path(path).resolve(), _describe(study)
+        self.path = Path(path).resolve()
+        description = _describe(study)
         if not (self.path.parent.is_dir() if create else self.path.is_file()):
             missing = f"no folder {self.path.parent}" if create else "no such file"
             raise StoreFailure(f"store {self.path}: there is {missing}")

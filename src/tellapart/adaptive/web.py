@@ -130,15 +130,19 @@ async def _read(request: Request, form: type[Body]) -> Body:
 
 def _explained(request: Request, error: Exception) -> Response:
     if isinstance(error, Refusal):
-        status, message = error.status, str(error)
+        status = error.status
+        message = str(error)
     elif isinstance(error, HTTPException):
-        status, message = error.status_code, f"there is no {request.method} at this address"
+        status = error.status_code
+        message = f"there is no {request.method} at this address"
     elif isinstance(error, StoreFailure):
         _log.error("%s", error)
-        status, message = 503, f"the server cannot use its store: {error.__cause__}"
+        status = 503
+        message = f"the server cannot use its store: {error.__cause__}"
     elif isinstance(error, TellapartError):
         status, message = 400, str(error)
     else:
         _log.error("A request failed", exc_info=error)
-        status, message = 500, f"the server failed with {type(error).__name__}; its log says more"
+        status = 500
+        message = f"the server failed with {type(error).__name__}; its log says more"
     return JSONResponse({"error": message}, status)

@@ -17,7 +17,8 @@ from tellapart.core.text import printable
 
 
 def say(text: str = "", stream: TextIO | None = None, **style: Any) -> None:
-    stream, text = stream or sys.stdout, printable(text)
+    stream = stream or sys.stdout
+    text = printable(text)
     encoding = stream.encoding or "utf-8"
     if not "±".encode(encoding, "ignore"):
         text = text.replace("±", "+/-")

@@ -49,7 +49,8 @@ def _ready(client: Any, futures: deque[Any], address: str) -> list[Any]:
     from distributed import KilledWorker
     from distributed import TimeoutError as StillRunning
 
-    batch, staffed = [futures.popleft()], time.monotonic()
+    batch = [futures.popleft()]
+    staffed = time.monotonic()
     try:
         while time.monotonic() - staffed < PATIENCE:
             with suppress(StillRunning):

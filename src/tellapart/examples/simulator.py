@@ -17,7 +17,9 @@ def play(
 ) -> tuple[Floats, Floats]:
     """Many participants at once: `rates` is [participants, problems, arms]."""
     people, _, arms = rates.shape
-    each, choices, rewards = np.arange(people), [], []
+    each = np.arange(people)
+    choices = []
+    rewards = []
     for problem, length in enumerate(trials):
         values = rng.normal(0.5, 0.001, (people, arms))
         for _ in range(length):

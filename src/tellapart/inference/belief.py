@@ -89,7 +89,8 @@ class Belief:
     ) -> Integrals:
         """Each real data set's log evidence, refined one by one to the tolerance."""
         size = len(likelihood)
-        method, best = np.zeros(size, dtype=int), np.zeros((size, len(self.prior.axes)))
+        method = np.zeros(size, dtype=int)
+        best = np.zeros((size, len(self.prior.axes)))
         if (known := self._closed_form(likelihood)) is not None:
             return Integrals(known.log_evidence, np.zeros(size), method, best)
         value, error, unsettled = self._refine(likelihood, tolerance, best)
@@ -104,7 +105,9 @@ class Belief:
         for row in unsettled:
             own = likelihood[np.array([row])]
             cloud = posterior_cloud(own, self.prior, tolerance, generator((*stream, row)))
-            value[row], error[row], method[row] = cloud.log_evidence, cloud.error, 2
+            value[row] = cloud.log_evidence
+            error[row] = cloud.error
+            method[row] = 2
             heavy = np.argsort(cloud.log_weight)[None, -1000:]
             heights = own.paired({name: x[heavy] for name, x in cloud.theta.items()})
             best[row] = cloud.z[heavy[0, heights.argmax()]]
@@ -116,8 +119,11 @@ class Belief:
         """Log evidence on ever finer shared nodes, its error, and the rows that did not settle."""
         from tellapart.inference.sums import sum_blocks
 
-        value, error = np.full(len(likelihood), np.nan), np.full(len(likelihood), np.inf)
-        rows, level, last = np.arange(len(likelihood)), 1, error.copy()
+        value = np.full(len(likelihood), np.nan)
+        error = np.full(len(likelihood), np.inf)
+        rows = np.arange(len(likelihood))
+        level = 1
+        last = error.copy()
         # Two sets of nodes can agree by chance, so the change before also counts, by as much as
         # the error may have shrunk since, and so does a posterior that rests on few nodes.
         smooth = self._converges_fast()
@@ -134,7 +140,8 @@ class Belief:
             error[rows] = 0 if complete else np.maximum(change, shrinkage * last[rows])
             value[rows], last[rows] = finer, change
             settled = (error[rows] < tolerance) & (resolved > enough) & (finer > -np.inf) | complete
-            rows, level = rows[~settled], level + 1
+            rows = rows[~settled]
+            level = level + 1
         return value, error, rows
 
     def best_fit(self, likelihood: Likelihood, level: int, tolerance: float = 1e-3) -> Array:
@@ -181,7 +188,8 @@ class Belief:
         The ruler's Jacobian J has J'J = I, and the integral is the same in z as in theta.
         """
         assert self.ruler is not None
-        axes, step = len(self.prior.axes), 1e-4
+        axes = len(self.prior.axes)
+        step = 1e-4
         shifts = np.eye(axes)[:, None, None] * np.array([[0], [step]])
         theta, tilt = self.prior.from_normal(nodes.z[:, None] + shifts)
         jacobian = self.ruler(theta)[..., 0] / step

@@ -42,7 +42,8 @@ def posterior_cloud(
     Several proposals find their own way from the prior. If they end up apart, or cannot reach
     the tolerance, the posterior has modes or a thin ridge, and tempering maps it first.
     """
-    rng, axes = rng or np.random.default_rng(0), len(prior.axes)
+    rng = rng or np.random.default_rng(0)
+    axes = len(prior.axes)
     scouts = adapt(likelihood[np.zeros(_SCOUTS, dtype=np.intp)], prior, rng, scatter_starts=True)
     standard = (scouts.centre - scouts.centre[:, None]) @ np.linalg.inv(scouts.root).swapaxes(1, 2)
     distance = (standard**2).sum(axis=-1)
@@ -70,7 +71,8 @@ def _cover(z: Array, log_target: Array, found: Proposals, rng: np.random.Generat
     for _ in range(12):
         worst = np.argsort(log_mixture - log_target)[: len(z) // 40]
         new = _shaped_like(z, z[rng.choice(worst, 6, replace=False)], 60)
-        found, log_mixture = _joined(found, new), np.logaddexp(log_mixture, new.log_sum(z))
+        found = _joined(found, new)
+        log_mixture = np.logaddexp(log_mixture, new.log_sum(z))
     return found
 
 
@@ -86,7 +88,9 @@ def _fill_in(
     count = 256 * max(axes, 2)
     new = _joined(first, Proposals(np.zeros((1, axes)), np.eye(axes)[None]))
     mixture = Proposals(np.empty((0, axes)), np.empty((0, axes, axes)))
-    z, log_target, log_mixture = np.empty((0, axes)), np.empty(0), np.empty(0)
+    z = np.empty((0, axes))
+    log_target = np.empty(0)
+    log_mixture = np.empty(0)
     while True:
         fresh = new.draw(count, rng)[0].reshape(-1, axes)
         mixture = _joined(mixture, new)

@@ -117,7 +117,8 @@ def family_for(stated: d.Distribution) -> Family | None:
     if math.isfinite(high - low):
         kind = d.LogBeta if isinstance(stated, d.LogUniform | d.LogBeta) else d.ScaledBeta
         return Betas((0, math.log(0.5)), 2, kind(1, 1, low, high))
-    x, of_log = stated.from_normal(_QUANTILES), isinstance(stated, d.LogNormal)
+    x = stated.from_normal(_QUANTILES)
+    of_log = isinstance(stated, d.LogNormal)
     if of_log or (low, high) == (-math.inf, math.inf):
         x = np.log(x) if of_log else x
         return Normals((x.mean(), -math.log(x.var())), x.std(), of_log)

@@ -42,7 +42,8 @@ def _climb(likelihood: Likelihood, prior: Prior, z: Array, tolerance: float) -> 
     active = np.arange(len(z))
     value = _height(likelihood, prior, z[:, None])[:, 0]
     for _ in range(_MOST_STEPS):
-        part, here = likelihood[active], z[active, None]
+        part = likelihood[active]
+        here = z[active, None]
         rises = _height(part, prior, here + stencil) - value[active, None]
         step = _newton_step(rises, len(axes), likelihood.step) @ axes
         step /= np.maximum(np.abs(step / (1 + np.abs(z[active]) / 4)).max(axis=1), 1)[:, None]
@@ -60,7 +61,8 @@ def _climb(likelihood: Likelihood, prior: Prior, z: Array, tolerance: float) -> 
 
 def _newton_step(rises: Array, axes: int, step: float) -> Array:
     """Uphill even where the surface is not concave: every curvature counts as downward."""
-    ahead, behind = rises[:, :axes], rises[:, axes : 2 * axes]
+    ahead = rises[:, :axes]
+    behind = rises[:, axes : 2 * axes]
     hessian = (ahead + behind)[:, :, None] * np.eye(axes)
     for column, (i, j) in enumerate(combinations(range(axes), 2), start=2 * axes):
         hessian[:, i, j] = hessian[:, j, i] = rises[:, column] - ahead[:, i] - ahead[:, j]

@@ -49,7 +49,8 @@ def model_frequencies(log_evidence: Array) -> Frequencies:
     divergence += ((counts - 1) * log_share - gammaln(counts)).sum(axis=0)
     fit = np.log(np.einsum("mg,mgp->gp", np.exp(log_share), evidence)).sum(axis=1)
     equal = np.log(evidence.mean(axis=0)).sum(axis=1)
-    risk, counts = expit(equal - fit + divergence), counts.reshape(models, *groups)
+    risk = expit(equal - fit + divergence)
+    counts = counts.reshape(models, *groups)
     return Frequencies(counts, _exceedance(counts), risk.reshape(groups))
 
 
@@ -60,7 +61,8 @@ def _dirichlet_counts(evidence: Array) -> Array:
     """
     evidence = np.ascontiguousarray(evidence.swapaxes(0, 1))
     counts = 1 + (evidence / evidence.sum(axis=1, keepdims=True)).sum(axis=2)
-    active, identity = np.arange(len(counts)), np.eye(counts.shape[1])
+    active = np.arange(len(counts))
+    identity = np.eye(counts.shape[1])
     for _ in range(_MOST_ROUNDS):
         now = counts[active]
         weight = np.exp(digamma(now))

@@ -75,5 +75,6 @@ def nearby_mode(
     # No direction is less certain than the hyperprior leaves it.
     covariance = (directions / np.maximum(curvatures, 0.05)) @ directions.T
     inside = bool((np.abs(found.x[:, None] - near) > 1e-6).all())
-    h, gain = start + units * found.x.reshape(-1, 2), loss(0 * found.x)[0] - found.fun
+    h = start + units * found.x.reshape(-1, 2)
+    gain = loss(0 * found.x)[0] - found.fun
     return h, covariance * np.outer(units, units), gain, inside

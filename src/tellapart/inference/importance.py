@@ -17,7 +17,8 @@ from tellapart.models.prior import Prior
 
 def sampled_evidence(likelihood: Likelihood, prior: Prior, count: int) -> Evidence:
     """The evidence of many data sets, each from `count` points of a proposal of its own."""
-    rng, parts = np.random.default_rng(count), []
+    rng = np.random.default_rng(count)
+    parts = []
     for rows in np.array_split(np.arange(len(likelihood)), -(-len(likelihood) * count // 65536)):
         part = likelihood[rows]
         z, log_proposal = adapt(part, prior, rng).draw(count, rng)

@@ -36,7 +36,9 @@ class LinearLikelihood(Likelihood):
         constant: Array | float = 0.0,
         precision: type = np.float64,
     ) -> None:
-        self.statistics, self.terms, self.precision = statistics, terms, precision
+        self.statistics = statistics
+        self.terms = terms
+        self.precision = precision
         self.constant = np.broadcast_to(constant, len(statistics))
         self.most_nodes = min(60_000, 10_000_000 // statistics.shape[1])
 
@@ -45,7 +47,8 @@ class LinearLikelihood(Likelihood):
 
     def __getitem__(self, rows: Array) -> "LinearLikelihood":
         part = copy(self)
-        part.statistics, part.constant = self.statistics[rows], self.constant[rows]
+        part.statistics = self.statistics[rows]
+        part.constant = self.constant[rows]
         return part
 
     def paired(self, theta: Parameters) -> Array:

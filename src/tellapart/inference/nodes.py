@@ -99,7 +99,8 @@ class Layout:
         counts = np.array(self._counts(level))
         if (size := self.size(level)) > most:
             counts = np.ceil(counts * (most / size) ** (1 / len(counts))).astype(int)
-        z, log_volume = np.empty((1, 0)), np.zeros(1)
+        z = np.empty((1, 0))
+        log_volume = np.zeros(1)
         for axis, count in enumerate(counts):
             line, log_step = self._line(axis, (np.arange(count) + 0.5) / count)
             z = np.column_stack([np.repeat(z, count, axis=0), np.tile(line, len(z))])

@@ -41,8 +41,10 @@ class Proposals(NamedTuple):
 
     def log_sum(self, z: Array) -> Array:
         """The log of the rows' summed densities at z [points, axes]."""
-        total, power = np.zeros(len(z)), (_DEGREES + z.shape[1]) / 2
-        peaks, columns = self._log_density_at(np.zeros(1))[:, 0], np.ascontiguousarray(z.T)
+        total = np.zeros(len(z))
+        power = (_DEGREES + z.shape[1]) / 2
+        peaks = self._log_density_at(np.zeros(1))[:, 0]
+        columns = np.ascontiguousarray(z.T)
         for centre, inverse, peak in zip(self.centre, np.linalg.inv(self.root), peaks, strict=True):
             standard = inverse @ (columns - centre[:, None])
             kernel = 1 + np.einsum("an,an->n", standard, standard) / _DEGREES
@@ -62,12 +64,16 @@ def adapt(
     likelihood: Likelihood, prior: Prior, rng: np.random.Generator, scatter_starts: bool = False
 ) -> Proposals:
     """Move a proposal from the prior onto each posterior, by matching weighted moments."""
-    rows, axes = len(likelihood), len(prior.axes)
+    rows = len(likelihood)
+    axes = len(prior.axes)
     count = 48 * axes + 16
-    centre, root = np.zeros((rows, axes)), np.tile(np.eye(axes), (rows, 1, 1))
+    centre = np.zeros((rows, axes))
+    root = np.tile(np.eye(axes), (rows, 1, 1))
     if scatter_starts:
-        centre, root = ndtri(even_points(rows, axes, rng.random(axes))), 0.3 * root
-    active, highest = np.arange(rows), np.full(rows, -np.inf)
+        centre = ndtri(even_points(rows, axes, rng.random(axes)))
+        root = 0.3 * root
+    active = np.arange(rows)
+    highest = np.full(rows, -np.inf)
     for _ in range(_MOST_ROUNDS):
         z, log_proposal = Proposals(centre[active], root[active]).draw(count, rng)
         log_target = np.add(*log_joint_parts(likelihood[active], prior, z))
@@ -81,7 +87,8 @@ def adapt(
         scatter = (weight[..., None] * moves).swapaxes(1, 2) @ moves
         root[active] = scale_root(scatter + 0.02 * root[active] @ root[active].swapaxes(1, 2))
         centre[active] += np.einsum("rn,rna->ra", weight, moves)
-        size, top = effective_size(log_weight), log_target.max(axis=1)
+        size = effective_size(log_weight)
+        top = log_target.max(axis=1)
         settled = (size > count / 3) | ((size > count / 12) & (top < highest[active] + 0.3))
         highest[active] = np.maximum(highest[active], top)
         active = active[~settled]

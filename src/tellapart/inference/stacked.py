@@ -15,7 +15,8 @@ def stacked(parts: Sequence[Likelihood]) -> Likelihood:
 
 class _Stacked(Likelihood):
     def __init__(self, parts: Sequence[Likelihood]) -> None:
-        self.parts, self.starts = parts, np.cumsum([0, *map(len, parts)])
+        self.parts = parts
+        self.starts = np.cumsum([0, *map(len, parts)])
         self.most_nodes = min(part.most_nodes for part in parts)
 
     def __len__(self) -> int:

@@ -45,14 +45,20 @@ def sum_blocks(blocks: Iterable[Array], log_weight: Array) -> Sums:
 def _moments(log_likelihood: Array, log_weight: Array, likeliest: Array) -> Array:
     """Most nodes weigh nothing in a narrow posterior, so whole tiles of them are passed over."""
     size = len(log_weight)
-    moments, joint = np.zeros((4, len(likeliest))), np.empty_like(log_weight)
-    weights, logs = np.empty(size, np.float32), np.empty(size, np.float32)
+    moments = np.zeros((4, len(likeliest)))
+    joint = np.empty_like(log_weight)
+    weights = np.empty(size, np.float32)
+    logs = np.empty(size, np.float32)
     for row, best in enumerate(likeliest):
-        values, kept = log_likelihood[row], uint64(0)
+        values = log_likelihood[row]
+        kept = uint64(0)
         top = max(values[best] + log_weight[best], joint.dtype.type(LOG_ZERO))
         for start in range(0, size, _TILE):
-            first, count = uint64(start), uint64(min(_TILE, size - start))
-            floor, alive, higher = joint.dtype.type(top - _NEGLIGIBLE), False, False
+            first = uint64(start)
+            count = uint64(min(_TILE, size - start))
+            floor = joint.dtype.type(top - _NEGLIGIBLE)
+            alive = False
+            higher = False
             for node in range(first, first + count):
                 alive |= values[node] + log_weight[node] > floor
             for node in range(count if alive else uint64(0)):
@@ -64,7 +70,8 @@ def _moments(log_likelihood: Array, log_weight: Array, likeliest: Array) -> Arra
             kept += count if alive else uint64(0)
         for node in range(kept):
             relative = max(float32(joint[node] - top), float32(-40))
-            weights[node], logs[node] = exp32(relative), relative - logs[node]
+            weights[node] = exp32(relative)
+            logs[node] = relative - logs[node]
         moments[0, row] = top
         moments[1, row], moments[2, row], moments[3, row] = _totals(weights, logs, kept)
     return moments

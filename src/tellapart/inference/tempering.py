@@ -22,15 +22,21 @@ def temper(
 
     Islands of particles never mix, so the scatter of their estimates shows the error.
     """
-    z, islands = rng.standard_normal((_ISLANDS, _PARTICLES, axes)), np.arange(_ISLANDS)[:, None]
-    height, log_evidence, power, stride = log_likelihood(z), np.zeros(_ISLANDS), 0.0, 0.5
+    z = rng.standard_normal((_ISLANDS, _PARTICLES, axes))
+    islands = np.arange(_ISLANDS)[:, None]
+    height = log_likelihood(z)
+    log_evidence = np.zeros(_ISLANDS)
+    power = 0.0
+    stride = 0.5
     for _ in range(_MOST_TEMPERATURES):
         rise = _greatest_rise(height, 1 - power)
         log_weight = np.where(height > RULED_OUT, rise * height, LOG_ZERO)
         log_evidence += logsumexp(log_weight, axis=1) - math.log(_PARTICLES)
         weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
         kept = np.array([systematic(row, _PARTICLES, rng.random()) for row in weight])
-        z, height, power = z[islands, kept], height[islands, kept], power + rise
+        z = z[islands, kept]
+        height = height[islands, kept]
+        power = power + rise
         for _ in range(_MOVES):
             # Differential evolution: a stride of 1 jumps between modes.
             ends = z[islands, rng.integers(_PARTICLES, size=(2, *height.shape))]

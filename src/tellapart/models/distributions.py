@@ -65,8 +65,11 @@ class Inverted(Distribution):
     def _from_above(self, tail: Array) -> Array: ...
 
     def _solve(self, z: Array) -> Array:
-        x, tail, below = np.empty(np.shape(z)), special.ndtr(-np.minimum(np.abs(z), 37)), z < 0
-        x[below], x[~below] = self._from_below(tail[below]), self._from_above(tail[~below])
+        x = np.empty(np.shape(z))
+        tail = special.ndtr(-np.minimum(np.abs(z), 37))
+        below = z < 0
+        x[below] = self._from_below(tail[below])
+        x[~below] = self._from_above(tail[~below])
         return x
 
     @cached_property
@@ -82,7 +85,8 @@ class Inverted(Distribution):
         outside = np.abs(z) >= 7.9
         position = (np.where(outside, 0, z) - self._KNOTS[0]) / (self._KNOTS[1] - self._KNOTS[0])
         knot = position.astype(np.intp)
-        t, (a, b, c, d) = position - knot, self._cubics.take(knot, axis=1)
+        t = position - knot
+        a, b, c, d = self._cubics.take(knot, axis=1)
         x = a + t * (b + t * (c + t * d))
         x[outside] = self._solve(z[outside])
         return x

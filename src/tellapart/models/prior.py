@@ -102,13 +102,15 @@ class Prior:
 
         That keeps integrands smooth: discarding the points outside would put an edge in them.
         """
-        theta, share = self._unconstrained(z), np.ones(z.shape[:-1])
+        theta = self._unconstrained(z)
+        share = np.ones(z.shape[:-1])
         if self.constraint is None:
             return theta, share
         names = list(self.axes)
         bound = [i for i in np.flatnonzero(self.continuous) if names[i] in self.constraint.names]
         if bound:
-            name, marginal = names[bound[-1]], self.axes[names[bound[-1]]]
+            name = names[bound[-1]]
+            marginal = self.axes[names[bound[-1]]]
             room = _room(self.constraint, theta, name)
             low, high = (marginal.cdf(np.clip(end, *marginal.support)) for end in room)
             share = np.maximum(high - low, 0)
@@ -120,7 +122,8 @@ class Prior:
 def _room(constraint: Constraint, theta: Parameters, name: str) -> tuple[Array, Array]:
     """The interval that those inequalities leave one parameter which are linear in it."""
     shape = theta[name].shape
-    low, high = np.full(shape, -np.inf), np.full(shape, np.inf)
+    low = np.full(shape, -np.inf)
+    high = np.full(shape, np.inf)
     for inequality in constraint.inequalities:
         at = [inequality.margin({**theta, name: np.full(shape, x)}) for x in (0, 1, -3.7, 41.3)]
         with np.errstate(all="ignore"):

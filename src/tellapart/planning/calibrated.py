@@ -33,7 +33,8 @@ class HeldOut:
     """Two sets of participants whom the classifier never saw: to fit, and to check."""
 
     def __init__(self, classifier: Classifier, designs: Sequence[Design], stream: Stream) -> None:
-        self.classifier, count = classifier, classifier.affordable(designs)
+        self.classifier = classifier
+        count = classifier.affordable(designs)
         self.names = [classifier.models[model].name for model in classifier.generating]
         rng = generator((*stream, _GROUPING))
         self.fitting, self.checking = (
@@ -46,7 +47,9 @@ class HeldOut:
 
     def power(self, calibration: Calibration, threshold: float) -> Array:
         """[generating models, value and error, quantities], as `verdicts` lists those."""
-        size, count, found = calibration.participants, self.checking.count, []
+        size = calibration.participants
+        count = self.checking.count
+        found = []
         for model, sums in enumerate(self.checking[size]):
             log_factors = group_log_bayes_factor(self.classifier, calibration(sums[:-1]), model)
             values = np.array(verdicts(log_factors, np.full(count, 1 / count), threshold))
@@ -114,8 +117,10 @@ def classify(study: Study, dataset: Dataset, seed: int) -> Classified:
     held_out = HeldOut(classifier, designs, (seed, SCORING))
     weighed = np.hstack([classifier.weigh(classifier.summaries(batch)) for batch in batches])
     weighed = weighed[:, np.argsort(np.concatenate(numbers))]
-    scores, fit = weighed[:-1], held_out.fit(weighed[-1])
-    one, many = held_out.calibration(1), held_out.calibration(scores.shape[1])
+    scores = weighed[:-1]
+    fit = held_out.fit(weighed[-1])
+    one = held_out.calibration(1)
+    many = held_out.calibration(scores.shape[1])
     group = held_out.evidence(many, scores.sum(axis=1, keepdims=True))
     return Classified(held_out.evidence(one, scores), group, fit, [one, many])
 

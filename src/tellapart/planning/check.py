@@ -50,11 +50,13 @@ class Check:
 
 def check(study: Study, *, seed: int | None = None) -> Check:
     """Try every model on draws from its prior, and report what is wrong without raising."""
-    seed, findings = seed_or_fresh(seed), []
+    seed = seed_or_fresh(seed)
+    findings = []
     for model in study.models:
         for name, test in _tests(model).items():
             try:
-                passed, detail = True, test(study.task, model, generator((seed,)))
+                passed = True
+                detail = test(study.task, model, generator((seed,)))
             except TellapartError as error:
                 passed, detail = False, str(error)
             findings.append(Finding(model.name, name, passed, detail))

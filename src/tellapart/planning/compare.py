@@ -80,7 +80,8 @@ def compare(
     study: Study, data: DataSource, *, seed: int | None = None, jobs: Jobs = 1
 ) -> Comparison:
     """Weigh the models on a file, a folder or a DataFrame, with parameters for each person."""
-    seed, dataset = seed_or_fresh(seed), read_data(study, data)
+    seed = seed_or_fresh(seed)
+    dataset = read_data(study, data)
     with workers(jobs):
         weigh = _by_likelihood if study.has_likelihoods else _by_classifier
         group, rows, value, fit, calibrations = weigh(study, dataset, seed)
@@ -121,7 +122,9 @@ def _by_classifier(study: Study, dataset: Dataset, seed: int) -> _Weighed:
 
 
 def _integrals(study: Study, people: People, index: int, seed: int) -> Integrals:
-    task, model, size = study.task, study.models[index], len(people.numbers)
+    task = study.task
+    model = study.models[index]
+    size = len(people.numbers)
     if model.jeffreys:  # This prior depends on each person's own design.
         beliefs = [Belief(model, task.ruler(model, [design])) for design in people.designs]
         parts = [task.likelihoods([model], batch)[0] for batch in people.batches]
@@ -146,7 +149,8 @@ def _integrate(piece: tuple[Belief, Likelihood, Stream]) -> Integrals:
 def _rows(
     study: Study, value: Array, error: Array, method: Array, p: Array
 ) -> list[dict[str, Any]]:
-    chances, names = study.probabilities, np.array(study.names, dtype=object)
+    chances = study.probabilities
+    names = np.array(study.names, dtype=object)
     possible = np.isfinite(value[chances > 0]).any(axis=0)
     posterior = np.exp(log_posterior(value, chances)) * possible
     rivalled = [m for m in range(len(names)) if np.delete(chances, m).any()]
@@ -173,7 +177,8 @@ def _frequencies(study: Study, log_evidence: Array) -> dict[str, Any] | None:
     table = table[:, np.isfinite(table).any(axis=0)]
     if min(table.shape) < 2:
         return None
-    found, names = model_frequencies(table), [m.name for m in study.models if m.probability]
+    found = model_frequencies(table)
+    names = [m.name for m in study.models if m.probability]
     keys = "mean", "sd", "exceedance", "protected_exceedance"
     tables = {key: dict(zip(names, getattr(found, key).tolist(), strict=True)) for key in keys}
     return {**tables, "omnibus_risk": float(found.omnibus_risk)}

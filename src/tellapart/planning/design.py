@@ -104,7 +104,9 @@ def design(
     """
     chosen = choose_utility(study, utility, threshold)
     run = choose_search(search, sharpness)
-    se, effort, seed = checked_error(se), checked_effort(effort), seed_or_fresh(seed)
+    se = checked_error(se)
+    effort = checked_effort(effort)
+    seed = seed_or_fresh(seed)
     with workers(jobs):
         inferred = _from_pilot(study, pilot, hyperprior, seed)
         study = inferred.study if inferred else study
@@ -152,7 +154,8 @@ def _baselines(
     for name, design in study.task.baselines(best).items():
         with suppress(Unidentified):
             other = score if design == best else scoring(design=design, stage=f"Scoring {name}")
-            found, gain = other.estimate, score.minus(other)
+            found = other.estimate
+            gain = score.minus(other)
             gain = Estimate(0.0, 0.0, found.method) if other is score else gain
             baselines.append(Baseline(found.value, found.se, found.method, name, design, gain))
     return baselines

@@ -70,7 +70,8 @@ def evaluate(
 
     The utility is `information` unless the study has one model. `threshold` is for `decisive`.
     """
-    chosen, table = choose_utility(study, utility, threshold), read_design(study, design)
+    chosen = choose_utility(study, utility, threshold)
+    table = read_design(study, design)
     seed = seed_or_fresh(seed)
     with workers(jobs):
         found = fresh_score(study, chosen, table, seed, checked_error(se)).estimate

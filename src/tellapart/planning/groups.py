@@ -82,7 +82,8 @@ def simulated_pool(
     analysis: Analysis, design: Design, levels: Sequence[int], count: int, stream: Stream
 ) -> Pool:
     """One participant's outcomes, from about `count` simulations of each model."""
-    chunks, parts = -(-count // chunk_size(analysis, design)), []
+    chunks = -(-count // chunk_size(analysis, design))
+    parts = []
     for chunk in range(chunks):
         data = simulated_table(analysis, design, 0, count // chunks, (*stream, chunk)).data
         tables = [analysis.outcomes(data, design, level) for level in levels]
@@ -106,7 +107,8 @@ def group_log_bayes_factor(analysis: Analysis, summed: Array, model: int) -> Arr
 
 def verdicts(log_factors: Array, chances: Array, threshold: float) -> list[Array]:
     """The mean log Bayes factor, and the chances of decisive and of misleading evidence."""
-    bar, possible = math.log(threshold) - TIE, chances > 0
+    bar = math.log(threshold) - TIE
+    possible = chances > 0
     with np.errstate(invalid="ignore"):
         mean = chances @ np.where(possible, log_factors, 0)
     return [mean, chances @ (log_factors >= bar), chances @ (log_factors <= -bar)]

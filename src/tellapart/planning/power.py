@@ -57,7 +57,8 @@ def power(
     chance has a standard error of `se` or less. Unless that is stated, it is 0.002 for the design
     itself and 0.005 for the baselines and other sizes.
     """
-    table, seed = read_design(study, design), seed_or_fresh(seed)
+    table = read_design(study, design)
+    seed = seed_or_fresh(seed)
     _require_suitable(study, target, frequencies is not None)
     scale = checked_scale(study, scale)
     scaled = at_sizes(study, table, scale, sizes)
@@ -147,7 +148,8 @@ class _Question:
 def _everyone_alike(
     analysis: Analysis, threshold: float, one: Pool, sizes: Sequence[int], rng: np.random.Generator
 ) -> Array:
-    pools, found = {1: one}, np.empty((len(one.log_evidence), len(sizes), len(one.chances), 3))
+    pools = {1: one}
+    found = np.empty((len(one.log_evidence), len(sizes), len(one.chances), 3))
     for i, size in enumerate(sizes):
         pool = group_pool(pools, size, rng)
         for level, summed in enumerate(pool.log_evidence):

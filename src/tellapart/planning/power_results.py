@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tellapart.core.design import Design
+from tellapart.core.estimate import Method
 from tellapart.planning.mixed import MixedPower
 from tellapart.planning.replicates import Needed
 from tellapart.planning.results import record

@@ -65,7 +65,8 @@ def infer_priors(
     """Find how each model's parameters vary over these people, supposing that all follow it."""
     if hyperprior not in HYPERPRIORS:
         raise TellapartError(unknown("hyperprior", hyperprior, HYPERPRIORS))
-    seed, dataset = seed_or_fresh(seed), read_data(study, data)
+    seed = seed_or_fresh(seed)
+    dataset = read_data(study, data)
     likelihoods = gather(study, dataset, "inferring priors").likelihoods
     pairs = list(zip(study.models, likelihoods, strict=True))
     if hyperprior == "poisson" and not any(_is_conjugate(*pair) for pair in pairs):
@@ -92,7 +93,8 @@ def _families(model: Model) -> dict[str, Family]:
 
 
 def _is_conjugate(model: Model, likelihood: Likelihood) -> bool:
-    prior, families = model.prior, _families(model)
+    prior = model.prior
+    families = _families(model)
     whole = all(name in families and prior.support(name) == (0, 1) for name in prior.free)
     return isinstance(likelihood, RuleLikelihood) and whole and not prior.constraint
 
@@ -123,7 +125,8 @@ def _fit(model: Model, likelihood: Likelihood, hyperprior: str, seed: int) -> Fi
 
 
 def _with_fits(study: Study, fits: dict[str, Fits]) -> Study:
-    models, tables = [], dict(study.tables["models"])
+    models = []
+    tables = dict(study.tables["models"])
     for model in study.models:
         if new := {name: fit.distribution for name, fit in fits[model.name].items()}:
             prior = replace(model.prior, marginals={**model.prior.marginals, **new})

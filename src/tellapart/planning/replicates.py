@@ -66,7 +66,8 @@ class Curves:
 
     def needed(self, cases: Sequence[int], target: float) -> Needed:
         """What it takes for all these cases to reach the target."""
-        power, se = self.values[:, list(cases), 1], self.se[:, list(cases), 1]
+        power = self.values[:, list(cases), 1]
+        se = self.se[:, list(cases), 1]
         return Needed(*(self._crossing((power + k * se).min(axis=1), target) for k in (0, 2, -2)))
 
     def _crossing(self, power: Array, target: float) -> int | None:
@@ -94,7 +95,8 @@ class Replicates:
 
     def curves(self, sizes: Sequence[int], se: float) -> Curves:
         """Refine the nodes, and add replicates, until every chance has this error or less."""
-        scorer, level = Scorer(self.analysis, UTILITIES["information"]), 1
+        scorer = Scorer(self.analysis, UTILITIES["information"])
+        level = 1
         while True:
             last = level == FINEST or scorer.cost(self.design, level + 1) > _SLOWEST
             if found := self._at_level(level, sorted(set(sizes)), se, last):
@@ -105,7 +107,8 @@ class Replicates:
         """Sizes a quarter of an octave apart, around where one replicate crosses the target."""
         rungs = quarter_octaves(most)
         margin = 6 * math.sqrt(target * (1 - target) / self.groups) + 0.04
-        low, high = target - margin, min(target + margin, (1 + target) / 2)
+        low = target - margin
+        high = min(target + margin, (1 + target) / 2)
         replicate = self._replicate_at(2)[0]
         for top in (8, 64, most):
             powers = replicate([size for size in rungs if size <= top], _MOST)[0, :, :, 1].T
@@ -147,7 +150,8 @@ class Replicates:
         if not (both := self._on_both_levels(partial(replicate, sizes), se, last)):
             return None
         move, noise = _moves(np.array(both))
-        runs, inner = [run[0] for run in both], move**2 + noise**2
+        runs = [run[0] for run in both]
+        inner = move**2 + noise**2
         # More replicates are no use against an error that the nodes leave.
         aim = max(se, math.sqrt(inner[..., 1:].max()) / 2)
         allowed = np.maximum(aim**2 - inner, aim**2 / 4)

@@ -81,8 +81,11 @@ def sensitivity(
     `others` is a study or a dict such as `{"wsls": {"gamma": "beta(2, 2)"}}`, a list of these, or
     a dict of them by name. The default is the study's priors made wider, lower and higher.
     """
-    chosen, table = choose_utility(study, utility, threshold), read_design(study, design)
-    seed, se, alternatives = seed_or_fresh(seed), checked_error(se), other_studies(study, others)
+    chosen = choose_utility(study, utility, threshold)
+    table = read_design(study, design)
+    seed = seed_or_fresh(seed)
+    se = checked_error(se)
+    alternatives = other_studies(study, others)
     effort = checked_effort(effort)
     scenarios = []
     with workers(jobs):

@@ -31,7 +31,8 @@ def simulate(
     """
     import pandas as pd
 
-    table, seed = read_design(study, design), seed_or_fresh(seed)
+    table = read_design(study, design)
+    seed = seed_or_fresh(seed)
     if model not in study.names:
         raise TellapartError(unknown("model", model, study.names))
     participants = whole_number(
@@ -58,7 +59,8 @@ def _rows_each(study: Study, design: Design) -> int:
 
 
 def _choices(data: Histories, design: Design, options: DataOptions) -> dict[str, Array]:
-    lengths, people = design["trials"], len(data)
+    lengths = design["trials"]
+    people = len(data)
     labels = options.arms if isinstance(options.arms, tuple) else ()
     labels = labels if len(labels) == data.arms else tuple(range(1, data.arms + 1))
     return {
@@ -74,10 +76,12 @@ def _responses(data: Responses, rng: np.random.Generator) -> dict[str, Array]:
     """Counts have a row for each point, and measurements one for each trial."""
     trials = data.trials[0].astype(np.int64)
     if data.squares is None:
-        point, response = np.arange(len(trials)), data.totals.astype(np.int64)
+        point = np.arange(len(trials))
+        response = data.totals.astype(np.int64)
         sizes = {"trials": np.tile(trials, len(data))}
     else:
-        point, sizes = np.repeat(np.arange(len(trials)), trials), {}
+        point = np.repeat(np.arange(len(trials)), trials)
+        sizes = {}
         sums = zip(trials, data.totals.T, data.squares.T, strict=True)
         response = np.hstack([_measurements(n, total, squares, rng) for n, total, squares in sums])
     return {

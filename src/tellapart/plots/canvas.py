@@ -77,7 +77,8 @@ def legend(figure: Figure, handles: Mapping[str, Any]) -> None:
     fitting = (
         len(inches) if sum(inches) < figure.get_figwidth() else figure.get_figwidth() / max(inches)
     )
-    blank, columns = [" "] * len(handles), max(1, int(fitting))
+    blank = [" "] * len(handles)
+    columns = max(1, int(fitting))
     made = figure.legend([*handles.values()], blank, loc="outside upper center", ncols=columns)
     for text, name in zip(made.get_texts(), handles, strict=True):
         text.set_text(label(name))
@@ -93,7 +94,8 @@ def with_band(axes: Axes, x: Any, y: Any, se: Any, index: int, **style: Any) -> 
 def fit_scale(axes: Axes, which: str, values: Array) -> None:
     """Logarithmic, where the values of interest crowd towards zero."""
     values = np.unique(values)
-    positive, axis = values[values > 0], getattr(axes, f"{which}axis")
+    positive = values[values > 0]
+    axis = getattr(axes, f"{which}axis")
     if values[0] < 0 or len(positive) < 2 or np.median(positive) > 0.15 * values[-1]:
         return
     least = 10 ** np.floor(np.log10(max(positive[0], 1e-3 * values[-1])))

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 @house_style()
 def surface(result: BestDesign) -> Figure:
     """The utility around the best design: a map of two of its numbers, or a profile for each."""
-    slices, name = result.surface, utility_label(result.utility, result.study.has_likelihoods)
+    slices = result.surface
+    name = utility_label(result.utility, result.study.has_likelihoods)
     if len(slices[0].axes) == 2:
         figure, (axes,) = panels(1, height=3.9, width=5.2)
         _map(axes, slices[0], name)
@@ -121,7 +122,8 @@ def recovery(result: Evaluation) -> Figure:
     """How often each model wins on one participant's data from each."""
     if (found := result.recovery) is None:
         raise TellapartError("a recovery matrix needs two models of positive probability")
-    size, names = len(found.models), [*map(label, found.models)]
+    size = len(found.models)
+    names = [*map(label, found.models)]
     figure, (axes,) = panels(1, height=1.7 + 0.5 * size, width=min(WIDTH, 2 + 1.2 * size))
     edges = np.arange(size + 1) - 0.5
     axes.pcolormesh(edges, edges, found.chances, cmap="Blues", vmin=0, vmax=1, ec="white")

@@ -64,7 +64,8 @@ def power_by_size(result: Power) -> Figure:
 
 
 def _chances(result: Power, curves: _Curves, counted: str) -> Figure:
-    models, handles = [*result.needed_by_model], {}
+    models = [*result.needed_by_model]
+    handles = {}
     figure = Figure((min(WIDTH, 3.4 * len(models)), 4.4), layout="constrained")
     grid = figure.subplots(2, len(models), sharex=True, sharey="row", height_ratios=[2, 1])
     for model, (top, bottom) in zip(models, grid.T, strict=True):
@@ -85,7 +86,8 @@ def _chances(result: Power, curves: _Curves, counted: str) -> Figure:
 @house_style()
 def dry_run(result: DryRun) -> Figure:
     """The true model's probability, and the parameters' errors, as sessions go on."""
-    parameters, handles = [*result.strategies["adaptive"].rmse], {}
+    parameters = [*result.strategies["adaptive"].rmse]
+    handles = {}
     keys = [""] * result.study.has_rivals + parameters
     figure, every = panels(len(keys))
     for axes, key in zip(every, keys, strict=True):
@@ -126,7 +128,8 @@ def calibration(result: Power | Comparison) -> Figure:
     """Stated probabilities against how often they came true, before and after calibration."""
     if not (found := {each.participants: each for each in result.calibrations}):
         raise TellapartError("every model has a likelihood, so nothing was calibrated")
-    sizes, handles = [*found][:: -(-len(found) // 6)], {}
+    sizes = [*found][:: -(-len(found) // 6)]
+    handles = {}
     figure, every = panels(len(sizes), width=3.2, sharex=True, sharey=True)
     for axes, size in zip(every, sizes, strict=True):
         axes.axline((1, 1), slope=1, color=GREY, lw=0.8)

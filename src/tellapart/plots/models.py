@@ -65,7 +65,9 @@ def predictions(result: Any) -> Figure:
 
     With several design variables the bands are at the design's own points, in order.
     """
-    study, design, task = result.study, result.design, result.study.task
+    study = result.study
+    design = result.design
+    task = result.study.task
     curves = [(m, model) for m, model in enumerate(study.models) if isinstance(model.form, Curve)]
     if not (isinstance(task, Trials) and curves):
         raise TellapartError("predictive bands need a model that gives a mean response")
@@ -94,13 +96,15 @@ def _marks(axes: Axes, x: Array, y: Array, trials: Array) -> None:
 
 
 def _along(axes: Axes, task: Trials, model: Model, design: Design, name: str, shade: str) -> None:
-    variable, u = task.ranges[name], np.linspace(0, 1, 100)
+    variable = task.ranges[name]
+    u = np.linspace(0, 1, 100)
     x = np.unique(np.r_[variable.at(u), variable.nearest(variable.geometric(u))])
     points = {key: x if key == name else np.full(len(x), v.low) for key, v in task.ranges.items()}
     # A model need only be valid where the study allows points.
     allowed = task.allows_each(points)
     points = {key: np.r_[values[allowed], design[key]] for key, values in points.items()}
-    bands, order = _quantiles(task, model, points), points[name].argsort()
+    bands = _quantiles(task, model, points)
+    order = points[name].argsort()
     x = points[name][order]
     for low, high in ((0, 4), (1, 3)):
         axes.fill_between(x, bands[low, order], bands[high, order], color=shade, alpha=0.22, lw=0)
@@ -113,7 +117,8 @@ def _along(axes: Axes, task: Trials, model: Model, design: Design, name: str, sh
 
 
 def _at_points(axes: Axes, task: Trials, model: Model, design: Design, shade: str) -> None:
-    bands, rows = _quantiles(task, model, task.points_of(design)), np.arange(design.size) + 1
+    bands = _quantiles(task, model, task.points_of(design))
+    rows = np.arange(design.size) + 1
     for low, high in ((0, 4), (1, 3)):
         axes.bar(rows, bands[high] - bands[low], 0.5, bands[low], color=shade, alpha=0.3)
     _marks(axes, rows, bands[2], design["trials"])

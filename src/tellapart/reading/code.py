@@ -44,7 +44,8 @@ def _importing_from(folder: Path) -> Iterator[list[Path]]:
     They are forgotten afterwards: so they too are pickled whole, an edit shows at the next load,
     and two studies can each have a helpers.py.
     """
-    earlier, imported = _forget_modules(folder), list[Path]()
+    earlier = _forget_modules(folder)
+    imported = list[Path]()
     sys.path.insert(0, str(folder))
     try:
         yield imported

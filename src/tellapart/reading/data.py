@@ -92,7 +92,8 @@ def _load_folder(folder: Path, named: Roles, expected: list[str]) -> tuple[Table
     if not paths:
         raise TellapartError(f"{folder} holds no data files ({', '.join(SUFFIXES)})")
     tables = [read_table(paths[0], expected)]
-    roles, rows = find_roles(tables[0], named), len(tables[0])
+    roles = find_roles(tables[0], named)
+    rows = len(tables[0])
     for path in paths[1:]:
         tables.append(read_table(path, expected))
         _check_size(str(folder), rows := rows + len(tables[-1]))
@@ -179,7 +180,8 @@ def _bandit(
     order = trial_order(table, roles, participant, problem)
     column = table.column(*roles["choice"])
     if isinstance(options.arms, tuple):
-        arms, labels = len(options.arms), listing([str(label) for label in options.arms])
+        arms = len(options.arms)
+        labels = listing([str(label) for label in options.arms])
         choice = listed_arms(column, options.arms)
     else:
         arms = options.arms or task_arms

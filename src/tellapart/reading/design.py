@@ -64,7 +64,8 @@ def _from_file(path: Path, names: Sequence[str]) -> dict[str, Any]:
     if not _is_file(str(path)):
         raise TellapartError("there is no such file, nor is it like lag=1,2,4 or rates=0.3,0.7")
     known = [*names, "trials", "arms", *(f"rate_{arm}" for arm in range(3, 17))]
-    table, spelling = read_table(path, known), {name_key(name): name for name in known}
+    table = read_table(path, known)
+    spelling = {name_key(name): name for name in known}
     columns = {}
     for title in filter(None, table.header):
         name = title if title in known else spelling.get(name_key(title))

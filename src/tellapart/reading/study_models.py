@@ -64,7 +64,8 @@ def _check_used(task: Trials, models: Sequence[Model]) -> None:
 def _probabilities(tables: Mapping[str, ModelTable]) -> list[float]:
     """Models that state none share what the others leave."""
     stated = [table.probability for table in tables.values()]
-    total, unstated = sum(p for p in stated if p is not None), stated.count(None)
+    total = sum(p for p in stated if p is not None)
+    unstated = stated.count(None)
     if total > 1 + 1e-9 or (total < 1 - 1e-9 and not unstated):
         raise TellapartError(
             f"[models]: the probabilities sum to {total:g}, not 1; "
@@ -134,7 +135,8 @@ def _prior(table: ModelTable, entry: Entry, parameters: Sequence[str], folder: P
     open_ones = [name for name in parameters if name not in table.priors]
     with within("samples"):
         samples = {} if table.samples is None else _samples(table.samples, open_ones, folder)
-    stated, marginals = {**entry.priors, **table.priors}, {}
+    stated = {**entry.priors, **table.priors}
+    marginals = {}
     for name in sorted(parameters, key=[*stated, *parameters].index):
         if name in samples:
             continue

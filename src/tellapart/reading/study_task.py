@@ -69,7 +69,8 @@ def _arm_options(stated: int | None, given: Any) -> tuple[int, ...]:
     if given is None:
         return (stated or 2,)
     arms = _within("arms", given, {"min": 2}, 2, MOST_ARMS)
-    step, options = arms.step or 1, arms.listed
+    step = arms.step or 1
+    options = arms.listed
     if options is None:
         options = np.arange(arms.low, arms.high + 1, max(step, 1))
     if step % 1 or (options % 1).any() or stated not in (None, *options):

@@ -136,7 +136,8 @@ def stack(name: str, tables: Sequence[Table]) -> Table:
         )
     )
     cells = [table.cells[:, [table.index(column) for column in header]] for table in tables]
-    files, rows = [table.files for table in tables], [table.rows for table in tables]
+    files = [table.files for table in tables]
+    rows = [table.rows for table in tables]
     return Table(name, header, np.concatenate(cells), np.concatenate(files), np.concatenate(rows))
 
 

@@ -54,7 +54,8 @@ def best_design(result: BestDesign) -> Summary:
 
 
 def sensitivity(result: Sensitivity) -> Summary:
-    study, worst = result.study, max(result.scenarios, key=lambda each: each.loss.value)
+    study = result.study
+    worst = max(result.scenarios, key=lambda each: each.loss.value)
     answer = (
         f"With {describe(study, result.design)}, {_score(result)}. Under other priors it loses at "
         f"most {worst.loss} of the {worst.best.value:.3g} that a design made for them would reach "
@@ -88,7 +89,8 @@ def _score(result: Evaluation | Sensitivity) -> str:
 
 
 def _meaning(result: Evaluation | Sensitivity) -> str:
-    utility, method = UTILITIES[result.utility], f"by {result.method}"
+    utility = UTILITIES[result.utility]
+    method = f"by {result.method}"
     method = "by enumerating the outcomes" if result.method == "exact" else method
     most = utility.ceiling(result.study.probabilities) if utility.ceiling else None
     ceiling = f" (at most {most:.3g})" if most else ""

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 
 def power(result: Power) -> Summary:
-    study, people = result.study, _group(result.needed)
+    study = result.study
+    people = _group(result.needed)
     answer = (
         f"With {describe(study, result.design)}, {people} reaches a power of {result.target:g} for "
         f"a Bayes factor of {result.threshold:g}, whichever model is true."
@@ -130,7 +131,8 @@ def dry_run(result: DryRun) -> Summary:
 
 def _at_the_end(result: DryRun) -> dict[str, list[str]]:
     """Each measure, for each strategy."""
-    courses, ends = result.strategies.values(), {}
+    courses = result.strategies.values()
+    ends = {}
     if result.study.has_rivals:
         never = f"over {len(result.trials) - 1}"
         final = [chance(c.probability[-1], c.probability_se[-1]) for c in courses]

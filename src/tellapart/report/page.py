@@ -33,7 +33,8 @@ def page(result: Any) -> str:
 
 def _image(name: str, result: Any) -> tuple[str, float]:
     """An SVG as Base64, and its width in inches. As an image it can run nothing."""
-    figure, svg = getattr(plots, name)(result), io.BytesIO()
+    figure = getattr(plots, name)(result)
+    svg = io.BytesIO()
     with house_style(), warnings.catch_warnings():
         # The text stays text, so the browser's fonts draw what Matplotlib's lack.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

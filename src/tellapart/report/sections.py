@@ -57,7 +57,8 @@ def row_noun(study: Study) -> str:
 
 def describe(study: Study, design: Design) -> str:
     """Such as "20 problems of 15 trials with reward rates 0.3 and 0.7"."""
-    trials, settings = design["trials"], {k: v for k, v in design.items() if k != "trials"}
+    trials = design["trials"]
+    settings = {k: v for k, v in design.items() if k != "trials"}
     equal = len(set(trials)) == 1
     places = list(dict.fromkeys(zip(*settings.values(), strict=True)))
     if study.task.kind != "bandit":

@@ -52,12 +52,15 @@ class Groups:
     """Sums over simulated participants, each [generating models, columns, groups]."""
 
     def __init__(self, participants: Array, rng: np.random.Generator) -> None:
-        self.count, self._sums, self._rng = participants.shape[-1], {1: participants}, rng
+        self.count = participants.shape[-1]
+        self._sums = {1: participants}
+        self._rng = rng
 
     def __getitem__(self, size: int) -> Array:
         if size not in self._sums:
             power = 1 << (size - 1).bit_length() - 1
-            larger, smaller = self[power], self[size - power]
+            larger = self[power]
+            smaller = self[size - power]
             sums = larger + smaller.take(self._rng.permutation(self.count), axis=-1)
             if size != 2 * power:  # Powers of two are all that other sizes are made from.
                 return sums
@@ -95,7 +98,8 @@ def _fit(summed: Array, labels: Array) -> tuple[float, Array]:
 
     def loss(x: Array) -> tuple[float, Array]:
         scores = x[0] * summed + x[1:, None]
-        excess, pull = np.exp(scores - log_sum(scores)) - truth, x - unchanged
+        excess = np.exp(scores - log_sum(scores)) - truth
+        pull = x - unchanged
         slopes = np.append(np.vdot(excess, summed), excess.sum(axis=1))
         return len(labels) * log_loss(scores, labels) + pull @ pull / 2, slopes + pull
 
@@ -105,10 +109,13 @@ def _fit(summed: Array, labels: Array) -> tuple[float, Array]:
 
 
 def _bands(scores: Array, labels: Array, size: int) -> list[Band]:
-    stated, right = np.exp(scores.max(axis=0) - log_sum(scores)), scores.argmax(axis=0) == labels
-    band, bands = np.searchsorted(_BANDS, stated), []
+    stated = np.exp(scores.max(axis=0) - log_sum(scores))
+    right = scores.argmax(axis=0) == labels
+    band = np.searchsorted(_BANDS, stated)
+    bands = []
     for members in (band == each for each in np.unique(band)):
-        count, observed = int(members.sum()), float(right[members].mean())
+        count = int(members.sum())
+        observed = float(right[members].mean())
         se = min(0.5, math.sqrt((observed * (1 - observed) + 1 / count) * size / count))
         bands.append(Band(float(stated[members].mean()), observed, se, count / len(labels)))
     return bands

@@ -133,7 +133,8 @@ class Classifier(Analysis):
 
 def _scattered(space: Space, rng: np.random.Generator) -> Design | None:
     """Optima often lie on the bounds, or bunch many points at a few places, so these do too."""
-    x, units = rng.uniform(-0.05, 1.05, space.size), space.units
+    x = rng.uniform(-0.05, 1.05, space.size)
+    units = space.units
     if (places := rng.integers(3, 8)) < len(units):
         bunches = rng.choice(places, len(units), p=rng.dirichlet(np.ones(places)))
         x[units] = x[units[bunches]] + rng.normal(0, 0.15 * rng.random() ** 2, units.shape)

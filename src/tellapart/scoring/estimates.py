@@ -78,7 +78,8 @@ def refinements(
 
     It takes a level, and gives the values and the probability that was left out of them.
     """
-    last, before = None, np.array(0.0 if closed_form else tolerance)
+    last = None
+    before = np.array(0.0 if closed_form else tolerance)
     for level in range(1 if tolerance > 1e-4 else 2, FINEST):
         if (found := exact(level)) is None:
             return
@@ -108,7 +109,8 @@ def simulated_score(
     _require_reachable(pilot.var() / target**2, target)
     level, correction, inner = settle_level(scorer, design, 0.7 * target, (*stream, _PILOT))
     allowed = max(target**2 - inner**2, target**2 / 2)
-    sample, wanted = np.empty(0), max(pilot.var() / allowed, _affordable(scorer, design, level))
+    sample = np.empty(0)
+    wanted = max(pilot.var() / allowed, _affordable(scorer, design, level))
     while len(sample) < wanted:
         _require_reachable(wanted, target)
         count = int(1.1 * wanted) + 1
@@ -132,13 +134,15 @@ def settle_level(
     """
     if scorer.is_closed_form(design):
         return 0, 0.0, 0.0
-    level, count = 0, max(400, 2000 // len(scorer.analysis.generating))
+    level = 0
+    count = max(400, 2000 // len(scorer.analysis.generating))
     coarse = draw(scorer, design, level, count, stream)
     while True:
         fine = draw(scorer, design, level + 1, count, stream)
         with np.errstate(invalid="ignore"):
             moves = np.where(fine == coarse, 0.0, fine - coarse)
-            move, noise = float(moves.mean()), float(moves.std()) / math.sqrt(len(moves))
+            move = float(moves.mean())
+            noise = float(moves.std()) / math.sqrt(len(moves))
         error = math.hypot(_STILL_TO_COME * move, noise)
         if error < tolerance or level == FINEST or scorer.cost(design, level + 2) * count > 20:
             return level, move, error

@@ -61,7 +61,9 @@ def train(summaries: Array, labels: Array, rounds: int, rng: np.random.Generator
         shuffle=False,
         random_state=int(rng.integers(2**31)),
     )
-    least, since, classes = math.inf, 0, np.unique(labels)
+    least = math.inf
+    since = 0
+    classes = np.unique(labels)
     for done in range(rounds):
         rows = rng.choice(used, _ROWS_A_ROUND)
         learner.partial_fit(x[rows], labels[rows], classes=classes)
@@ -75,7 +77,8 @@ def train(summaries: Array, labels: Array, rounds: int, rng: np.random.Generator
             best, least, since = average, loss, done
         if done - since > _PATIENCE:
             break
-    scores, trusts = best.scores(x[held]), np.linspace(0, 1.2, 25)
+    scores = best.scores(x[held])
+    trusts = np.linspace(0, 1.2, 25)
     return replace(best, trust=min(trusts, key=lambda t: log_loss(t * scores, labels[held])))
 
 

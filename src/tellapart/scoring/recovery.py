@@ -29,7 +29,8 @@ class Recovery:
 
 
 def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recovery:
-    scorer, models = Scorer(analysis, UTILITIES["recovery"]), analysis.generating
+    scorer = Scorer(analysis, UTILITIES["recovery"])
+    models = analysis.generating
     names = [analysis.models[model].name for model in models]
     if exact := _enumerated(analysis, design):
         return Recovery(names, *exact, "exact")
@@ -37,7 +38,8 @@ def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recov
     size = chunk_size(analysis, design)
     work = partial(_simulated, analysis, design, level, size, stream)
     parts = spread(work, range(-(-_ROWS // size)), "Recovering models")
-    chances, rows = np.mean(parts, axis=0), size * len(parts)
+    chances = np.mean(parts, axis=0)
+    rows = size * len(parts)
     error = np.sqrt((chances * (1 - chances) + 1 / rows) / rows + inner**2)
     return Recovery(names, chances, error, "simulation")
 

@@ -72,7 +72,9 @@ class Scorer:
 
     def sample(self, design: Design, level: int, count: int, stream: Stream) -> Array:
         """Independent values whose mean is the utility. Designs share a stream's random numbers."""
-        analysis, local, models = self.analysis, self.utility.local, self.analysis.generating
+        analysis = self.analysis
+        local = self.utility.local
+        models = self.analysis.generating
         if not analysis.is_bayesian or self.utility.is_squared_error:
             data = (analysis.simulate(model, design, count, stream) for model in models)
             tables = (analysis.outcomes(batch, design, level) for batch in data)

@@ -27,14 +27,16 @@ _MOST_EXCHANGED = 8
 
 def auto(objective: Objective, space: Space) -> Found:
     sizes = [each.size for each in space.chain()]
-    stages, starts = [], space.natural_starts()
+    stages = []
+    starts = space.natural_starts()
     climb = _climb_exactly if objective.is_exact else _climb_through_noise
     for size in sizes:
         share = 0.9 * size / sum(sizes)
         x = simplified(objective, space, climb(objective, space, starts, share), 0.06 * share)
         stages.append(Found(space, x))
         if richer := space.richer(x):
-            space, starts = richer[0], [richer[1]]
+            space = richer[0]
+            starts = [richer[1]]
     return stages[first_as_good(objective, [s.space.decode(s.x) for s in stages], 0.1)]
 
 

@@ -9,7 +9,8 @@ def r_hat(draws: Array) -> float:
     """The greatest split R-hat over the quantities in [steps, chains, quantities]."""
     half = len(draws) // 2
     halves = np.concatenate([draws[:half], draws[-half:]], axis=1)
-    within, between = halves.var(axis=0, ddof=1).mean(axis=0), halves.mean(axis=0).var(0, ddof=1)
+    within = halves.var(axis=0, ddof=1).mean(axis=0)
+    between = halves.mean(axis=0).var(0, ddof=1)
     return float(np.sqrt((half - 1) / half + between / np.maximum(within, 1e-24)).max())
 
 

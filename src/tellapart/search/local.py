@@ -16,7 +16,8 @@ def race(
     objective: Objective, space: Space, points: Sequence[Array], share: float, keep: int = 1
 ) -> list[Array]:
     """The best few points, best first. Where scores are noisy the field is halved in rounds."""
-    field, totals = np.array(points), np.zeros(len(points))
+    field = np.array(points)
+    totals = np.zeros(len(points))
     rounds = 1 if objective.is_exact else max(1, math.ceil(math.log2(len(points) / keep)))
     for _ in range(rounds):
         count = max(objective.least_rows, int(share * objective.allowance / (rounds * len(field))))
@@ -43,13 +44,16 @@ def pattern_search(
     objective: Objective, space: Space, x: Array, step: float, finest: float
 ) -> Array:
     """Hooke and Jeeves' search. It needs no gradient, so steps, bounds and rules are no trouble."""
-    value, limit = objective(space, [x])[0], objective.spent + 4 * objective.allowance
+    value = objective(space, [x])[0]
+    limit = objective.spent + 4 * objective.allowance
     while step >= finest and objective.spent < limit and value > -math.inf:
         ahead, better = _explore(objective, space, x, value, step)
         if better <= value + 1e-9 * abs(value):
             step /= 2
         while better > value + 1e-9 * abs(value) and objective.spent < limit:
-            leap, x, value = np.clip(2 * ahead - x, 0, 1), ahead, better
+            leap = np.clip(2 * ahead - x, 0, 1)
+            x = ahead
+            value = better
             ahead, better = _explore(objective, space, leap, objective(space, [leap])[0], step)
     return x
 
@@ -61,7 +65,8 @@ def _explore(
         for there in (np.clip(x + move, 0, 1), np.clip(x - move, 0, 1)):
             tries = [there] if space.decode(there) else _around(space, there, coordinate, step)
             if tries and (found := objective(space, tries)).max() > value:
-                x, value = tries[found.argmax()], found.max()
+                x = tries[found.argmax()]
+                value = found.max()
                 break
     return x, value
 
@@ -84,8 +89,11 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
     pairs = 2 if space.size <= 4 else 4
     steps = int(np.clip(rows / (2 * pairs * 4 * objective.least_rows), 12, 30 + 4 * space.size))
     count = max(objective.least_rows, int(rows / (2 * pairs * steps)))
-    rng, free = objective.generator(), ~_held_by_bounds(objective, space, x, count)
-    momentum, scale, path = np.zeros(space.size), 0.0, []
+    rng = objective.generator()
+    free = ~_held_by_bounds(objective, space, x, count)
+    momentum = np.zeros(space.size)
+    scale = 0.0
+    path = []
     for step in range(steps):
         left = 1 - step / steps
         nudges = space.reach * (0.6 + 0.8 * left) * rng.choice([-1, 1], (pairs, space.size)) * free
@@ -106,7 +114,8 @@ def stochastic_ascent(objective: Objective, space: Space, x: Array, share: float
 
 def _held_by_bounds(objective: Objective, space: Space, x: Array, count: int) -> Array:
     """Coordinates that plainly belong on a bound. Nudging them would only add noise."""
-    held, on_bounds = np.zeros(space.size, dtype=bool), np.flatnonzero((x == 0) | (x == 1))
+    held = np.zeros(space.size, dtype=bool)
+    on_bounds = np.flatnonzero((x == 0) | (x == 1))
     inside = [_with(x, i, np.clip(x[i], 0.05, 0.95)) for i in on_bounds.tolist()]
     values = objective.sample([space.decode(each) for each in (x, *inside)], count)
     with np.errstate(invalid="ignore"):
@@ -117,7 +126,8 @@ def _held_by_bounds(objective: Objective, space: Space, x: Array, count: int) ->
 
 def exchange(objective: Objective, space: Space, x: Array, share: float) -> Array:
     """Try each point or kind of problem elsewhere altogether, which leaves local optima."""
-    width, rng = space.units.shape[1], objective.generator()
+    width = space.units.shape[1]
+    rng = objective.generator()
     for unit in space.units:
         places = [np.full(width, u) for u in np.linspace(0, 1, 9 if width == 1 else 5)]
         places += list(rng.integers(0, 4, (4 * width * (width > 1), width)) / 3)

@@ -57,13 +57,17 @@ def _chains(
     The steps before 0 only tune the width of the proposals.
     """
     x = np.resize(random_points(space, CHAINS, rng) or space.natural_starts(), (CHAINS, space.size))
-    height, width, moves = log_density(x), 0.2, 0
-    draws, heights = np.empty((steps, *x.shape)), np.empty((steps, CHAINS))
+    height = log_density(x)
+    width = 0.2
+    moves = 0
+    draws = np.empty((steps, *x.shape))
+    heights = np.empty((steps, CHAINS))
     for step in range(-steps // 4, steps):
         proposal = propose(space, x, width, rng)
         proposed = log_density(proposal)
         accepted = np.log(rng.random(CHAINS)) < proposed - height
-        x, height = np.where(accepted[:, None], proposal, x), np.where(accepted, proposed, height)
+        x = np.where(accepted[:, None], proposal, x)
+        height = np.where(accepted, proposed, height)
         x[:, space.unordered] = rng.permuted(x[:, space.unordered], axis=1)
         if step < 0:
             width = min(0.6, width * np.exp(0.1 * (accepted.mean() - 0.3)))

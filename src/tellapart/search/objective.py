@@ -14,7 +14,7 @@ from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
 from tellapart.scoring.scorer import chunk_size
 from tellapart.scoring.utilities import Utility
-from tellapart.search.method import Method, choose_method, require_finite, simulate
+from tellapart.search.plan import Plan, make_plan, require_finite, simulate
 from tellapart.search.starts import typical_designs
 from tellapart.study import Study
 from tellapart.tasks.space import Space
@@ -37,9 +37,9 @@ class Objective:
         self.stream, self.effort = stream, effort
         self.spent = self.batches = 0
         self.probes = [design for space in spaces for design in typical_designs(space)]
-        self.method = choose_method(study, utility, self.probes, (*stream, 0))
-        self.is_exact = self.method.exact is not None
-        self.seconds = self.method.seconds
+        self.plan = make_plan(study, utility, self.probes, (*stream, 0))
+        self.is_exact = self.plan.exact is not None
+        self.seconds = self.plan.seconds
         self.allowance = int(effort * self._usual_allowance(study, spaces))
         # With under 48 rows for a design the time goes on overheads, unless the rows are slow.
         self.least_rows = int(np.clip(0.03 / self.seconds, 8, 48))
@@ -54,12 +54,12 @@ class Objective:
     ) -> Array:
         """[designs, rows], with one row if exact. Each batch has fresh random numbers."""
         distinct = {design.key: design for design in designs if design is not None}
-        if exact := self.method.exact:
+        if exact := self.plan.exact:
             found = self._exact(exact, distinct)
         else:
             found = self._simulated([*distinct.values()], count, batch)
         announce("Searching", self.spent / max(self.allowance, 1))
-        require_finite(self.method.scorer.utility, found)
+        require_finite(self.plan.scorer.utility, found)
         by_key = dict(zip(distinct, found, strict=True))
         ruled_out = np.full(found.shape[1], -np.inf)
         return np.array([ruled_out if d is None else by_key[d.key] for d in designs])
@@ -90,14 +90,14 @@ class Objective:
 
     def _simulated(self, designs: Sequence[Design], count: int, batch: int | None) -> Array:
         self.batches += 1
-        chunks = -(-count // chunk_size(self.method.scorer.analysis, self.probes[-1]))
-        work = partial(_chunk, self.method, count // chunks, (*self.stream, batch or self.batches))
+        chunks = -(-count // chunk_size(self.plan.scorer.analysis, self.probes[-1]))
+        work = partial(_chunk, self.plan, count // chunks, (*self.stream, batch or self.batches))
         parts = spread(work, [*product(designs, range(chunks))])
         found = np.reshape(parts, (-1, chunks * (count // chunks)))
         self.spent += found.size
         return found
 
 
-def _chunk(method: Method, count: int, stream: Stream, item: tuple[Design, int]) -> Array:
+def _chunk(plan: Plan, count: int, stream: Stream, item: tuple[Design, int]) -> Array:
     design, number = item
-    return simulate(method.scorer, method.level, count, (*stream, number), design)
+    return simulate(plan.scorer, plan.level, count, (*stream, number), design)

@@ -21,12 +21,16 @@ def smc(objective: Objective, space: Space) -> Found:
     space, rng = space.richest(), objective.generator()
     size, moves, count = _sizes(objective)
     x = np.array(random_points(space, size, rng) or space.natural_starts())
-    values, sharpness, width, history = objective(space, x, count), 0.0, 0.2, []
+    values = objective(space, x, count)
+    sharpness = 0.0
+    width = 0.2
+    history = []
     for _ in range(STAGES):
         rise = _next_rise(log_utility(values), limit=10 + sharpness)
         log_weight = rise * log_utility(values)
         survivors = systematic(np.exp(log_weight - log_weight.max()), size, rng.random())
-        x, sharpness = x[survivors], sharpness + rise
+        x = x[survivors]
+        sharpness = sharpness + rise
         for _ in range(moves):
             # Both sides are scored together, so that noise in a simulation mostly cancels.
             proposal = propose(space, x, width, rng)

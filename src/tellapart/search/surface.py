@@ -39,7 +39,8 @@ def slices(objective: Objective, found: Found) -> list[Slice]:
 
 
 def _slice(objective: Objective, found: Found, moving: Array, levels: int, share: float) -> Slice:
-    space, line = found.space, np.linspace(0, 1, levels)
+    space = found.space
+    line = np.linspace(0, 1, levels)
     points = np.tile(found.x, (*[levels] * len(moving), 1))
     points[..., moving] = np.stack(np.meshgrid(*[line] * len(moving), indexing="ij"), axis=-1)
     flat = points.reshape(-1, space.size).copy()

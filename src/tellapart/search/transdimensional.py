@@ -42,8 +42,10 @@ def transdimensional(objective: Objective, space: Space) -> Found:
 
 
 def _move(space: Space, x: Array, width: float, rng: np.random.Generator) -> Array:
-    places, moved = x[space.units], x.copy()
-    unit, others = rng.integers(len(places)), len(places) - 1
+    places = x[space.units]
+    moved = x.copy()
+    unit = rng.integers(len(places))
+    others = len(places) - 1
     if rng.random() < 0.5:
         # Shift whole clusters, and whatever belongs to no unit, such as the shares.
         moved = propose(space, x[None], width, rng)[0]

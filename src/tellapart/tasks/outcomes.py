@@ -27,7 +27,10 @@ class Outcomes:
     """In an enumeration, the probability of the outcomes that have no row."""
 
     def __init__(self, analysis: "Analysis", data: Data, design: Design, level: int) -> None:
-        self.analysis, self.data, self.design, self.level = analysis, data, design, level
+        self.analysis = analysis
+        self.data = data
+        self.design = design
+        self.level = level
         self.probabilities = analysis.probabilities
 
     @cached_property

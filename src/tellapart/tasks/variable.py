@@ -69,7 +69,8 @@ class Variable:
         if not self.gap:
             return values
         gap = math.ceil(self.gap / self.step - 1e-9) * self.step if self.step else self.gap
-        order, room = np.argsort(values), gap * np.arange(len(values))
+        order = np.argsort(values)
+        room = gap * np.arange(len(values))
         slack = np.maximum.accumulate(values[order] - room)
         top = self.nearest(np.array(self.high)) - room[-1]
         moved = self.nearest(_without_float_dust(np.minimum(slack, top) + room, gap))

@@ -72,7 +72,8 @@ def _failing_as(name: object) -> Iterator[None]:
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Hold Ctrl-C back until the end. Only the main thread ever receives it."""
-    usual, held = signal.getsignal(signal.SIGINT), []
+    usual = signal.getsignal(signal.SIGINT)
+    held = []
     if usual is None or threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -35,7 +35,8 @@ def conditions(
 
     The default number of lists is the least that balances both order and arms, up to 120.
     """
-    table, seed = read_design(study, design), seed_or_fresh(seed)
+    table = read_design(study, design)
+    seed = seed_or_fresh(seed)
     task = study.task
     arms = task.schedule(table).arms if isinstance(task, Bandit) else 1
     rows = table.size if isinstance(task, Bandit) else table.total_trials
@@ -87,8 +88,10 @@ def _latin(size: int, row: Array | int, position: Array) -> Array:
 
 
 def _problems(task: Bandit, design: Design, number: int, seed: int) -> dict[str, Array]:
-    rates, rng = task.schedule(design).rates, generator((seed,))
-    (size, arms), rows = rates.shape, np.arange(design.size)
+    rates = task.schedule(design).rates
+    rng = generator((seed,))
+    size, arms = rates.shape
+    rows = np.arange(design.size)
     if "alpha" in design:
         shapes = design["alpha"][:, None], design["beta"][:, None]
         rates = generator((seed, number)).beta(*shapes, size=(size, arms))
@@ -109,7 +112,9 @@ def _problems(task: Bandit, design: Design, number: int, seed: int) -> dict[str,
 
 def _trials(design: Design, number: int, seed: int) -> dict[str, Array]:
     """Passes through the points, each in an order from the square. Rarer points skip some."""
-    trials, size, rng = design["trials"], design.size, generator((seed,))
+    trials = design["trials"]
+    size = design.size
+    rng = generator((seed,))
     points = np.repeat(np.arange(size), trials)
     repeat = np.arange(len(points)) - (trials.cumsum() - trials)[points]
     passes = (2 * repeat + 1) * trials.max() // (2 * trials[points])

@@ -23,7 +23,8 @@ def save(result: Any, folder: str | PathLike[str]) -> list[Path]:
 
     folder = Path(folder)
     earlier = check_folder(folder)
-    report, record = page(result), result.to_dict()
+    report = page(result)
+    record = result.to_dict()
     if recovery := getattr(result, "recovery", None):
         record["recovery"] = plain(vars(recovery))
     files = {f"{name}.csv": _csv(rows) for name, rows in _tables(record).items() if rows}

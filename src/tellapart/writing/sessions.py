@@ -21,7 +21,9 @@ from tellapart.writing.tables import rows_text
 def export_sessions(study: Study, store: str | PathLike[str], path: str | PathLike[str]) -> int:
     """Write every participant's trials under the column names in `[data]`. Returns the rows."""
     task = study.task
-    log, path, arms = Store(store, study, create=False), Path(path), study.data.arms
+    log = Store(store, study, create=False)
+    path = Path(path)
+    arms = study.data.arms
     if path.resolve() == log.path:
         raise TellapartError(f"{path} is the store itself; choose another name for the CSV file")
     if (

@@ -35,10 +35,8 @@ class Polynomials(Enumerating):
 
         super().__init__(candidates)
         assert isinstance(found.data, Tallies)
-        (first, tally), (record, monomial) = (
-            distinct_rows(found.data.counts),
-            distinct_rows(found.totals),
-        )
+        first, tally = distinct_rows(found.data.counts)
+        record, monomial = distinct_rows(found.totals)
         self.histories = csr_matrix((found.weights, (monomial, tally)))
         self.monomials = np.exp(task.schedule(candidates.table).log_chances(found.totals[record]))
         tallies = Tallies(task.arms, found.data.counts[first], 1)

@@ -48,7 +48,8 @@ class Problems(Procedure):
         }
 
     def read(self, design: Design, given: Any) -> Step:
-        keys, trials = ("choices", "rewards"), design.total_trials
+        keys = ("choices", "rewards")
+        trials = design.total_trials
         given = dict.fromkeys(keys) if given is None else given
         for key in given if isinstance(given, Mapping) else ():
             if key not in keys:

@@ -48,7 +48,8 @@ class Counts(Enumerating):
 
     def _table(self, model: Model, posterior: Posterior) -> Array:
         """[(counts + 1) * candidates, guides]: each count's chance, and then minus the entropy."""
-        trials, points = self.task.trials, self.task.points_of(self.candidates.table)
+        trials = self.task.trials
+        points = self.task.points_of(self.candidates.table)
         p = self.task.predict(model, points, posterior.guide_theta).mean
         hit, miss = (np.log(np.maximum(x, 1e-30).astype(np.float32)) for x in (p, 1 - p))
         table = np.zeros((trials + 2, *p.shape), np.float32)

@@ -59,7 +59,8 @@ class Stages(Procedure):
         }
 
     def read(self, design: Design, given: Any) -> Step:
-        points, normal = design.rows(), isinstance(self.task.response, Normal)
+        points = design.rows()
+        normal = isinstance(self.task.response, Normal)
         if len(points) == 1 and len(listed(given)) != 1:
             given = [given]
         responses: list[Any] = []

@@ -50,7 +50,8 @@ def _ucb(wins: Array, losses: Array, bonus: Array, beta: Array) -> Array:
 
 
 def _tau_switch(wins: Array, losses: Array, trial: int, gamma: Array, tau: Array) -> list[Array]:
-    more_wins, more_losses = np.sign(wins[0] - wins[1]), np.sign(losses[0] - losses[1])
+    more_wins = np.sign(wins[0] - wins[1])
+    more_losses = np.sign(losses[0] - losses[1])
     # With more of both or fewer of both, neither arm is plainly better: explore, then exploit.
     dilemma = more_wins == more_losses
     lead = np.where(dilemma, np.where(trial <= tau, -more_wins, more_wins), more_wins - more_losses)

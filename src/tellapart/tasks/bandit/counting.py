@@ -111,7 +111,8 @@ def simulate(
 ) -> tuple[Array, Array]:
     """Choices and rewards of people with these [people, situations] chances."""
     arms = rates.shape[1]
-    choices, rewards = np.empty(uniforms.shape[1:], np.int8), np.empty(uniforms.shape[1:], np.int8)
+    choices = np.empty(uniforms.shape[1:], np.int8)
+    rewards = np.empty(uniforms.shape[1:], np.int8)
     wins, pulls = np.zeros(arms, np.int64), np.zeros(arms, np.int64)
     for row in range(len(chances)):
         t = 0
@@ -120,7 +121,8 @@ def simulate(
             choice = won = 0
             for trial in range(lengths[problem]):
                 if greedy:
-                    favoured, situation = _worse_arms(wins, pulls), _UNEQUAL_ARMS
+                    favoured = _worse_arms(wins, pulls)
+                    situation = _UNEQUAL_ARMS
                 else:
                     favoured = _win_stay_arms(choice, won, arms) if trial else 0
                     situation = _AFTER_WIN if won else _AFTER_LOSS
@@ -152,7 +154,8 @@ def enumerate_tallies(
     totals, tally = _RECORDS + 2 * arms, _RECORDS + 4 * arms
     end = tally + SPREADS + arms - 1
     # States are padded to whole words, so that they copy, hash and compare eight entries at a time.
-    packed, weights = np.zeros((1, (end + 7) // 8), np.uint64), np.ones(1)
+    packed = np.zeros((1, (end + 7) // 8), np.uint64)
+    weights = np.ones(1)
     for problem in range(len(lengths)):
         for trial in range(lengths[problem]):
             most -= len(packed)
@@ -176,16 +179,22 @@ def _advance(
     ends: tuple[bool, bool],
 ) -> tuple[Array, Array]:
     """Play one more trial from every state, and merge the states that come out alike."""
-    (greedy, after_loss, open_rates), (first, last), arms = wanted, ends, len(rates)
+    greedy, after_loss, open_rates = wanted
+    first, last = ends
+    arms = len(rates)
     totals, tally = _RECORDS + 2 * arms, _RECORDS + 4 * arms
     after = np.empty((2 * arms * len(before) + 1, before.shape[1]), np.uint64)
-    old, new, summed = before.view(np.int8), after.view(np.int8), np.empty(len(after))
+    old = before.view(np.int8)
+    new = after.view(np.int8)
+    summed = np.empty(len(after))
     bits = int(np.log2(len(after))) + 1
-    slots, size = np.full(1 << bits, -1, np.int32), 0
+    slots = np.full(1 << bits, -1, np.int32)
+    size = 0
     wins, pulls = np.empty(arms, np.int64), np.empty(arms, np.int64)
     for row in range(len(before)):
         for arm in range(arms):
-            wins[arm], pulls[arm] = old[row, _RECORDS + arm], old[row, _RECORDS + arms + arm]
+            wins[arm] = old[row, _RECORDS + arm]
+            pulls[arm] = old[row, _RECORDS + arms + arm]
         worse = _worse_arms(wins, pulls)
         for outcome in range(2 * arms):
             choice, won = outcome >> 1, outcome & 1

@@ -34,7 +34,8 @@ def enumerate_outcomes(
     models: Sequence[Model], schedule: Schedule, effort: float, open_rates: bool = False
 ) -> Enumeration | None:
     """Rule models merge histories with equal tallies. Any other model needs them all."""
-    trials, (problems, arms) = int(schedule.lengths.sum()), schedule.rates.shape
+    trials = int(schedule.lengths.sum())
+    problems, arms = schedule.rates.shape
     rules = [model.form for model in models if isinstance(model.form, Rule)]
     if len(rules) < len(models):
         few = trials < _LONGEST and (2 * arms) ** trials <= effort * _HISTORIES_A_SECOND
@@ -52,17 +53,22 @@ def enumerate_outcomes(
 
 
 def all_histories(schedule: Schedule, open_rates: bool = False) -> Enumeration:
-    trials, arms = int(schedule.lengths.sum()), schedule.arms
+    trials = int(schedule.lengths.sum())
+    arms = schedule.arms
     choices, rewards = np.divmod(np.indices([2 * arms] * trials, np.int8).reshape(trials, -1), 2)
     rows = np.arange(choices.shape[1])
-    weights, totals, t = np.ones(len(rows)), np.zeros((len(rows), 2 * arms), np.int8), 0
+    weights = np.ones(len(rows))
+    totals = np.zeros((len(rows), 2 * arms), np.int8)
+    t = 0
     for rates, spread, length in zip(*schedule, strict=True):
         record = np.zeros_like(totals)
         for choice, won in zip(choices[t : t + length], rewards[t : t + length], strict=True):
-            wins, pulls = record[rows, choice], record[rows, arms + choice]
+            wins = record[rows, choice]
+            pulls = record[rows, arms + choice]
             pays = (rates[choice] + spread * wins) / (1 + spread * pulls)
             weights *= 1 if open_rates else np.where(won, pays, 1 - pays)
-            record[rows, choice], record[rows, arms + choice] = wins + won, pulls + 1
+            record[rows, choice] = wins + won
+            record[rows, arms + choice] = pulls + 1
         totals, t = totals + record, t + length
     return Enumeration(Histories.of(schedule, choices.T, rewards.T), weights, totals)
 
@@ -77,7 +83,8 @@ class Polynomial:
         self.losses = pulls - self.wins
 
     def __call__(self, design: Design) -> float:
-        powers, monomials = np.arange(_LONGEST + 1), np.ones(len(self.coefficients))
+        powers = np.arange(_LONGEST + 1)
+        monomials = np.ones(len(self.coefficients))
         for arm, (wins, losses) in enumerate(zip(self.wins, self.losses, strict=True)):
             rate = design[f"rate_{arm + 1}"][0]
             monomials *= (rate**powers)[wins] * ((1 - rate) ** powers)[losses]

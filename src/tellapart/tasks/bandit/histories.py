@@ -59,7 +59,8 @@ class Histories:
     @classmethod
     def of(cls, schedule: Schedule, choices: Array, rewards: Array) -> "Histories":
         """From [participants, trials] arrays of people who all had the same schedule."""
-        rows, (problems, arms) = len(choices), schedule.rates.shape
+        rows = len(choices)
+        problems, arms = schedule.rates.shape
         problem_starts = _starts(np.tile(schedule.lengths, rows))
         row_starts = np.arange(rows + 1, dtype=np.int64) * problems
         return cls(arms, choices.ravel(), rewards.ravel(), problem_starts, row_starts)

@@ -13,7 +13,8 @@ def check_learner(name: str, learner: Learner, theta: Parameters, arms: int, tri
     draws = {key: values[None] for key, values in theta.items()}
     history = _probe(arms, trials)
     together = _course(name, learner, draws, history, arms, trials)
-    problem, value = 1, width(theta) // 2
+    problem = 1
+    value = width(theta) // 2
     one = select(draws, 0, [value])
     alone = _course(name, learner, one, history[:, :, [problem]], arms, trials)[..., 0, 0]
     differs = ~np.isclose(together[..., problem, value], alone, rtol=1e-6, atol=1e-9).all(axis=1)

@@ -42,7 +42,9 @@ class LearnerLikelihood(Likelihood):
     step = 2e-3
 
     def __init__(self, name: str, learner: Learner, histories: Histories) -> None:
-        self.name, self.learner, self.histories = name, learner, histories
+        self.name = name
+        self.learner = learner
+        self.histories = histories
         self._kernel = Kernel(name, learner, histories.arms)
         self._many_trials = len(histories.choices) >= _MANY_TRIALS
 

@@ -27,7 +27,10 @@ class Lockstep:
     def __init__(
         self, name: str, learner: Learner, theta: Parameters, arms: int, problems: int, horizon: int
     ) -> None:
-        self.name, self.learner, self.arms, self.horizon = name, learner, arms, horizon
+        self.name = name
+        self.learner = learner
+        self.arms = arms
+        self.horizon = horizon
         self.theta = {key: np.asarray(theta[key], float) for key in learner.parameters}
         self.shape = (arms, problems, width(theta))
         self.trial = 1
@@ -46,7 +49,8 @@ class Lockstep:
         self._check_result("choose", chances, self.shape)
         chances = chances.astype(float, copy=False)
         with np.errstate(all="ignore"):
-            lowest, excess = chances.min(), np.abs(chances.sum(axis=0) - 1)
+            lowest = chances.min()
+            excess = np.abs(chances.sum(axis=0) - 1)
         if not (lowest >= -_ROUNDING and excess.max() <= TOLERANCE):
             self._refuse(chances, (chances.min(axis=0) >= -_ROUNDING) & (excess <= TOLERANCE))
         return np.broadcast_to(chances if lowest >= 0 else np.maximum(chances, 0), self.shape)
@@ -64,7 +68,8 @@ class Lockstep:
 
     def _update(self, problems: Array, choice: int, reward: int) -> None:
         if len(problems):
-            method, takes = self.learner.next_states, self.learner.update_takes
+            method = self.learner.next_states
+            takes = self.learner.update_takes
             states = self._call(method, takes, problems, choice=choice, reward=reward)
             for key, state in states.items():
                 self._check_result("update", state, (self.arms, len(problems), self.shape[2]))
@@ -171,7 +176,8 @@ def _batches(histories: Histories, values: int) -> Iterator[tuple[int, Array, sl
 
 
 def _follow(run: Lockstep, histories: Histories, starts: Array) -> Array:
-    logs, each = np.zeros(run.shape[1:]), np.arange(len(starts))
+    logs = np.zeros(run.shape[1:])
+    each = np.arange(len(starts))
     for trial in range(run.horizon):
         choices = histories.choices[starts + trial]
         with np.errstate(divide="ignore"):
@@ -188,7 +194,8 @@ def simulate(
     `uniforms` is [2, participants, trials], for choices and for rewards. Designs that are given
     the same ones differ only where they must.
     """
-    people, arms = uniforms.shape[1], schedule.arms
+    people = uniforms.shape[1]
+    arms = schedule.arms
     outcomes = np.empty(uniforms.shape, np.int8)
     starts = np.cumsum(schedule.lengths) - schedule.lengths
     for horizon, problems in equal_lengths(schedule.lengths):

@@ -21,10 +21,12 @@ def against_rivals(histories: Histories, log_evidence: Array) -> Fit:
 
 def _log_habits(histories: Histories) -> Array:
     """The evidence for a rival whose choice depends freely on two choices and a reward before."""
-    arms, choices = histories.arms, histories.choices.astype(np.intp)
+    arms = histories.arms
+    choices = histories.choices.astype(np.intp)
     context = 1 + (np.roll(choices, 2) * arms + np.roll(choices, 1)) * 2
     context += np.roll(histories.rewards, 1)
-    starts, contexts = histories.problem_starts[:-1], 2 * arms**2 + 1
+    starts = histories.problem_starts[:-1]
+    contexts = 2 * arms**2 + 1
     context[starts] = context[np.minimum(starts + 1, len(choices) - 1)] = 0
     context += np.repeat(np.arange(len(histories)), histories.sizes) * contexts
 

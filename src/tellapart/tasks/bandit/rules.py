@@ -61,14 +61,17 @@ class RuleLikelihood(LinearLikelihood):
     def closed_form(self, prior: Prior) -> Evidence | None:
         if prior.constraint or prior.samples:
             return None
-        log_evidence, gain = np.array(self.constant), np.zeros(len(self))
+        log_evidence = np.array(self.constant)
+        gain = np.zeros(len(self))
         for column, name in enumerate(self.rule.parameters):
-            hits, misses = self.statistics[:, 2 * column], self.statistics[:, 2 * column + 1]
+            hits = self.statistics[:, 2 * column]
+            misses = self.statistics[:, 2 * column + 1]
             marginal = prior.marginals[name]
             marginal = Beta(1, 1) if marginal == Uniform(0, 1) else marginal
             if isinstance(marginal, Beta):
                 part = beta_evidence(marginal, hits, misses)
-                log_evidence, gain = log_evidence + part.log_evidence, gain + part.gain
+                log_evidence = log_evidence + part.log_evidence
+                gain = gain + part.gain
             elif isinstance(marginal, float):
                 hit, miss = floored_log(np.array([marginal, 1 - marginal]))
                 log_evidence = log_evidence + hits * hit + misses * miss
@@ -81,7 +84,9 @@ def beta_evidence(prior: Beta, hits: Array, misses: Array) -> Evidence:
     """B(a + hits, b + misses) / B(a, b), from tables, since the counts are few and small."""
     trials = hits + misses
     counts = np.arange(trials.max() + 1)
-    a, b, n = prior.a + counts, prior.b + counts, prior.a + prior.b + counts
+    a = prior.a + counts
+    b = prior.b + counts
+    n = prior.a + prior.b + counts
     log_evidence = gammaln(a)[hits] + gammaln(b)[misses] - gammaln(n)[trials]
     log_evidence -= betaln(prior.a, prior.b)
     mean = (counts * digamma(a))[hits] + (counts * digamma(b))[misses]

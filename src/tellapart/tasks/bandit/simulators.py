@@ -26,14 +26,16 @@ def simulate(
     choices, rewards = run.results((2, int(lengths.sum())), expects, rng).swapaxes(0, 1)
     run.require(np.isin(choices, range(arms)), choices, "choice", f"an arm from 0 to {arms - 1}")
     run.require((rewards == 0) | (rewards == 1), rewards, "reward", "0 or 1")
-    choices, rewards = choices.astype(np.int8), rewards.astype(np.int8)
+    choices = choices.astype(np.int8)
+    rewards = rewards.astype(np.int8)
     chances = rates[np.arange(count)[:, None], np.repeat(np.arange(len(lengths)), lengths), choices]
     run.require(chances != 1 - rewards, rewards, "reward", "possible at the chosen arm's rate")
     return Histories.of(schedule, choices, rewards)
 
 
 def participants(data: Histories) -> Iterator[dict[str, Array]]:
-    choices, rewards = data.choices.astype(int), data.rewards.astype(int)
+    choices = data.choices.astype(int)
+    rewards = data.rewards.astype(int)
     lengths = np.diff(data.problem_starts)
     for first, last in pairwise(data.row_starts):
         own = slice(data.problem_starts[first], data.problem_starts[last])

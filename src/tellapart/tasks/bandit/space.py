@@ -31,9 +31,11 @@ class BanditSpace(Space):
     def __init__(self, task: "Bandit", arms: int, kinds: int = 1) -> None:
         self.task, self.arms, self.kinds = task, arms, kinds
         if task.vary == "environment":
-            names, scales = ["alpha", "beta"], [v.on_log_scale() for v in task.environment]
+            names = ["alpha", "beta"]
+            scales = [v.on_log_scale() for v in task.environment]
         else:
-            names, scales = rate_names(arms), [task.rates] * arms
+            names = rate_names(arms)
+            scales = [task.rates] * arms
         sets = kinds if task.vary == "problem" else 1
         self.labels, self.scales = names * sets, scales * sets
         self.units = np.arange(self.size).reshape(sets, -1)
@@ -48,7 +50,8 @@ class BanditSpace(Space):
         return np.stack([scale.at(x[..., i]) for i, scale in enumerate(self.scales)], axis=-1)
 
     def decode(self, x: Array) -> Design:
-        values, task = self.values(x), self.task
+        values = self.values(x)
+        task = self.task
         problems = int(values[self.units.size]) if task.budget else task.problems
         kind = np.arange(problems) * self.kinds // problems
         lengths = np.full(problems, task.trials)
@@ -60,7 +63,8 @@ class BanditSpace(Space):
         return with_rates(values[self.units[kind if len(self.units) > 1 else 0]], lengths)
 
     def natural_starts(self) -> list[Array]:
-        width, starts = self.units.shape[1], []
+        width = self.units.shape[1]
+        starts = []
         for low in (0.5, 0.25, 0.75, 0.0, 1.0):
             for high in (0.5, 0.25, 0.75, 0.0, 1.0):
                 if low <= high or not len(self.unordered):

@@ -22,7 +22,8 @@ def summaries(data: Histories) -> Array:
     """[participants, summaries]"""
     counts = _count(data.choices, data.rewards, data.problem_starts, data.row_starts, data.arms)
     cued, hits, guessed, spread = counts
-    sizes, problems = data.sizes[:, None], np.diff(data.row_starts)[:, None]
+    sizes = data.sizes[:, None]
+    problems = np.diff(data.row_starts)[:, None]
     shares = np.hstack([cued, hits - guessed, spread[:, :_LEADS]]) / sizes
     log_odds = np.log((hits + 0.5) / (cued - hits + 0.5))
     layout = np.log(np.hstack([sizes, problems, np.full_like(sizes, data.arms)]))
@@ -38,7 +39,8 @@ def _count(
     Then how many a guesser would follow, and the log number of arms on the side that was chosen.
     """
     counts = np.zeros((4, len(row_starts) - 1, _CUES))
-    scores, logs = np.empty((_LEADS, arms)), np.log(np.arange(arms + 1).clip(1, arms))
+    scores = np.empty((_LEADS, arms))
+    logs = np.log(np.arange(arms + 1).clip(1, arms))
 
     def add(row: int, cue: int, hit: bool, favoured: int) -> None:
         counts[0, row, cue] += 1
@@ -48,12 +50,14 @@ def _count(
 
     for row in range(len(row_starts) - 1):
         for problem in range(row_starts[row], row_starts[row + 1]):
-            start, end = problem_starts[problem], problem_starts[problem + 1]
+            start = problem_starts[problem]
+            end = problem_starts[problem + 1]
             scores[:] = 0
             scores[_MEAN] = scores[_RECENT] = scores[_FIRST_ARM, 0] = 0.5
             scores[_HOPEFUL], run = 1, -1
             for t in range(start, end):
-                arm, early = choices[t], 2 * (t - start) < end - start
+                arm = choices[t]
+                early = 2 * (t - start) < end - start
                 for cue in range(_LEADS):
                     top, leaders = -np.inf, 0
                     for other in range(arms):

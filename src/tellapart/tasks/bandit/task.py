@@ -72,7 +72,8 @@ class Bandit(Task):
         return [BanditSpace(self, arms) for arms in self.arm_options]
 
     def baselines(self, like: Design) -> dict[str, Design]:
-        lengths, arms = like["trials"], self.schedule(like).arms
+        lengths = like["trials"]
+        arms = self.schedule(like).arms
         spread = f"rates 0.2 {'and' if arms == 2 else 'to'} 0.8"
         return {
             "Beta(2, 2) environment": with_environment(2, 2, lengths, self.stated_arms(arms)),
@@ -140,12 +141,14 @@ class Bandit(Task):
         return Histories.joined(parts)
 
     def batches(self, dataset: Dataset) -> Iterator[tuple[Array, Design, Histories]]:
-        columns, people = dataset.columns, np.arange(len(dataset.participants))
+        columns = dataset.columns
+        people = np.arange(len(dataset.participants))
         starts = np.flatnonzero(np.diff(columns["problem"], prepend=-1, append=-1))
         row_starts = np.searchsorted(
             columns["participant"][starts[:-1]], np.arange(len(people) + 1)
         )
-        choices, rewards = columns["choice"].astype(np.int8), columns["reward"].astype(np.int8)
+        choices = columns["choice"].astype(np.int8)
+        rewards = columns["reward"].astype(np.int8)
         typical = np.array([len(choices) // len(people)])
         histories = Histories(dataset.arms, choices, rewards, starts, row_starts)
         yield people, with_rates(np.full(dataset.arms, 0.5), typical), histories

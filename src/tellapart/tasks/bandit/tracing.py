@@ -37,7 +37,10 @@ class Node(NDArrayOperatorsMixin):
     """One number: a leaf, or an operation on other nodes. Equal expressions have equal keys."""
 
     def __init__(self, operation: str, *inputs: "Node", label: str = "", boolean: bool = False):
-        self.operation, self.inputs, self.label, self.boolean = operation, inputs, label, boolean
+        self.operation = operation
+        self.inputs = inputs
+        self.label = label
+        self.boolean = boolean
         text = " ".join([operation, label, *(node.key for node in inputs)])
         self.key: str = blake2b(text.encode(), digest_size=16).hexdigest()
         sources = [node.sources for node in inputs] or [frozenset({operation} - {"constant"})]

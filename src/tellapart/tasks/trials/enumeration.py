@@ -34,9 +34,11 @@ def enumerate_counts(
     task: "Trials", analysis: Analysis, design: Design, level: int, effort: float, negligible: float
 ) -> Outcomes | None:
     """The table's evidence is that of the counts, so every row's multiplicity is 1."""
-    trials, points = design["trials"].tolist(), task.points_of(design)
+    trials = design["trials"].tolist()
+    points = task.points_of(design)
     beliefs = [analysis.beliefs[m] for m in analysis.generating]
-    outcomes, sizes = math.prod(n + 1 for n in trials), [b.layout.size(level) for b in beliefs]
+    outcomes = math.prod(n + 1 for n in trials)
+    sizes = [b.layout.size(level) for b in beliefs]
     if outcomes * len(beliefs) > effort * _OUTCOMES_A_SECOND or max(sizes) > MOST_NODES:
         return None
     if (outcomes + 500 * sum(trials)) * sum(sizes) > effort * _PRODUCTS_A_SECOND:
@@ -97,7 +99,8 @@ def likely_outcomes(
         right = likely_outcomes([t[half:] for t in tables], weights, negligible)[0]
         chances = np.empty((len(tables), left.shape[1], right.shape[1]), weights[0].dtype)
         for points, weight, chance in zip(tables, weights, chances, strict=True):
-            second, step = _products(points[half:], right) * weight, max(64, _BLOCK // len(weight))
+            second = _products(points[half:], right) * weight
+            step = max(64, _BLOCK // len(weight))
             for top in range(0, len(chance), step):
                 first = _products(points[:half], left[:, top : top + step])
                 np.matmul(first, second.T, out=chance[top : top + step])

@@ -107,7 +107,9 @@ class Response(ABC):
 class Binomial(Response):
     """The likelihood is that of the trials in order, so counts and single trials agree."""
 
-    name, limits, expects = "binomial", (0.0, 1.0), "a probability from 0 to 1"
+    name = "binomial"
+    limits = (0.0, 1.0)
+    expects = "a probability from 0 to 1"
     observed = "0 or 1"
 
     def statistics(self, data: Responses) -> Array:
@@ -126,11 +128,10 @@ class Binomial(Response):
         from tellapart.tasks.trials.quantiles import count_quantiles
 
         flipped = prediction.mean > 0.5
-        p, uniforms = (
-            np.minimum(prediction.mean, 1 - prediction.mean),
-            rng.random(flipped.shape)[noise],
-        )
-        first, odds = _first_count(trials * p), p / (1 - p)
+        p = np.minimum(prediction.mean, 1 - prediction.mean)
+        uniforms = rng.random(flipped.shape)[noise]
+        first = _first_count(trials * p)
+        odds = p / (1 - p)
         log_first = xlogy(first, p) + xlog1py(trials - first, -p)
         if first.any():
             log_first += gammaln(trials + 1) - gammaln(first + 1) - gammaln(trials - first + 1)
@@ -155,7 +156,9 @@ class Binomial(Response):
 
 
 class Poisson(Response):
-    name, limits, expects = "poisson", (0.0, 1e12), "a mean count from 0 to 1e12"
+    name = "poisson"
+    limits = (0.0, 1e12)
+    expects = "a mean count from 0 to 1e12"
     observed = "a whole count from 0 to 1e12"
 
     def statistics(self, data: Responses) -> Array:
@@ -174,7 +177,8 @@ class Poisson(Response):
 
         mean = trials * prediction.mean
         # Inversion takes time in proportion to the sd, so the largest counts are drawn afresh.
-        large, small = mean > 1e4, np.where(mean > 1e4, 0, mean)
+        large = mean > 1e4
+        small = np.where(mean > 1e4, 0, mean)
         first = _first_count(small)
         chance = np.exp(xlogy(first, small) - small - gammaln(first + 1))
         totals = count_quantiles(rng.random(mean.shape)[noise], first, chance, 0 * small, small)
@@ -196,7 +200,9 @@ class Poisson(Response):
 
 @dataclass(frozen=True)
 class Normal(Response):
-    name, limits, expects = "normal", (-1e100, 1e100), "a finite mean"
+    name = "normal"
+    limits = (-1e100, 1e100)
+    expects = "a finite mean"
     observed = "a finite number"
 
     sd: float | None

@@ -25,7 +25,8 @@ def simulate(
     rng: np.random.Generator,
 ) -> Responses:
     assert isinstance(model.form, Simulation)
-    trials, total = design["trials"], design.total_trials
+    trials = design["trials"]
+    total = design.total_trials
     if total > MOST_SIMULATED:
         raise TellapartError(
             f"simulator {model.name!r}: {total:,} trials is over the limit of {MOST_SIMULATED:,}"

@@ -159,7 +159,8 @@ class Trials(Task):
         if isinstance(model.form, Simulation):
             # In order, since a search takes designs that differ only in order to be the same.
             return simulators.simulate(model, self.response, self.merged(design), theta, count, rng)
-        points, trials = self.points_of(design), design["trials"][:, None].astype(float)
+        points = self.points_of(design)
+        trials = design["trials"][:, None].astype(float)
         prediction = self.predict(model, points, {"": np.empty(count), **theta})
         totals, squares = self.response.draw(prediction, trials, rng)
         data = Responses(points, trials.T, totals.T, None if squares is None else squares.T)
@@ -182,7 +183,8 @@ class Trials(Task):
         columns = dataset.columns
         keys = np.column_stack([columns[name] for name in ("participant", *self.ranges)])
         cells, cell = np.unique(keys, axis=0, return_inverse=True)
-        totals, trials = columns["response"].astype(float), columns["trials"].astype(float)
+        totals = columns["response"].astype(float)
+        trials = columns["trials"].astype(float)
         added = trials, totals, totals**2, self.response.constant(totals, trials)
         sums = np.array([np.bincount(cell.ravel(), values) for values in added])
         groups: dict[bytes, list[Array]] = {}

@@ -23,7 +23,7 @@ _NEGLIGIBLE = 3e-3
 
 
 @dataclass(frozen=True)
-class Method:
+class Plan:
     scorer: Scorer
     level: int
     seconds: float
@@ -31,22 +31,20 @@ class Method:
     exact: Callable[[Design], float] | None = None
 
 
-def choose_method(
-    study: Study, utility: Utility, probes: Sequence[Design], stream: Stream
-) -> Method:
+def make_plan(study: Study, utility: Utility, probes: Sequence[Design], stream: Stream) -> Plan:
     """The cheapest that is accurate enough on these designs, which stand for the study's space."""
     scorer = Scorer(_analysis(study, utility, probes, stream), utility)
     usable = [design for design in probes if _is_identified(scorer, design)] or probes
     plain, rich = usable[0], usable[-1]
     if scorer.analysis.is_certain:
-        return Method(scorer, 0, 2e-3, partial(_only_outcome, scorer))
+        return Plan(scorer, 0, 2e-3, partial(_only_outcome, scorer))
     if polynomial := scorer.analysis.polynomial(rich, scorer.terms):
-        return Method(scorer, 0, 2e-4, polynomial)
+        return Plan(scorer, 0, 2e-4, polynomial)
     # A budget allows designs with far more outcomes than these have.
     if not study.task.budget and (level := _exact_level(scorer, plain, rich)) is not None:
-        return Method(scorer, level, 4e-3, partial(_enumerate, scorer, level, stream))
+        return Plan(scorer, level, 4e-3, partial(_enumerate, scorer, level, stream))
     level = _simulated_level(scorer.at(plain), plain, stream)
-    return Method(scorer, level, scorer.cost(rich, level))
+    return Plan(scorer, level, scorer.cost(rich, level))
 
 
 def simulate(scorer: Scorer, level: int, count: int, stream: Stream, design: Design) -> Array:
