@@ -3,10 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import betaln, logsumexp
 
 import tellapart as ta
 from tellapart.inference.frequencies import model_frequencies
+from tellapart.inference.odds import log_bayes_factors
 from tellapart.planning.compare import compare
 
 RULES = "wsls", "extended_wsls", "epsilon_greedy"
@@ -164,3 +167,16 @@ def test_published_retention_data(shared, reference, name):
     found = compare(recall(lag="lag_s"), shared / "data" / name, seed=1)
     expected = reference["data"][name]["log_bayes_factor_power_over_exponential"]
     assert found.log_bayes_factor["power"] == pytest.approx(expected, abs=0.02)
+
+
+@given(st.lists(st.sampled_from([-np.inf, -5000.0, -40.0, -3.0, -0.5]), min_size=4, max_size=4))
+def test_bayes_factors_for_all_models_at_once_are_those_taken_one_by_one(values):
+    logs, chances = np.array(values), np.array([0.5, 0.3, 0.2, 0])
+    for model, (found,) in enumerate(log_bayes_factors(logs[:, None], chances)):
+        rivals = [m for m in range(3) if m != model]
+        against = np.logaddexp.reduce(
+            logs[rivals] + np.log(chances[rivals] / chances[rivals].sum())
+        )
+        assert found == pytest.approx(
+            0 if logs[model] == against else logs[model] - against, abs=1e-9
+        )

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from tellapart.core.dataset import DataOptions
 from tellapart.core.errors import TellapartError
-from tellapart.reading import data as data_module
 from tellapart.reading import formats
 from tellapart.reading.data import read_data
 from tellapart.reading.study import make_study
@@ -197,7 +196,7 @@ def test_broken_formats_are_refused(file, name, text, message):
 def test_absent_files_and_limits(file, tmp_path, monkeypatch):
     with pytest.raises(TellapartError, match=r"cannot read .*absent\.csv"):
         read_data(bandit(), tmp_path / "absent.csv")
-    monkeypatch.setattr(data_module, "MAX_ROWS", 4)
+    monkeypatch.setattr(formats, "MAX_ROWS", 4)
     with pytest.raises(TellapartError, match="limit of 4 rows"):
         read_data(bandit(), file(SAMPLE))
     monkeypatch.setattr(formats, "MAX_BYTES", 10)

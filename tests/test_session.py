@@ -1,6 +1,7 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.resources import files
 from itertools import combinations_with_replacement
 
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 
 import tellapart as ta
+from tellapart.adaptive.choosing import Racing
 from tellapart.adaptive.procedures import procedure_of
-from tellapart.adaptive.session import Session
+from tellapart.adaptive.session import Session, first_state
 from tellapart.planning.compare import compare
 from tellapart.reading.design import read_design
 
@@ -209,3 +211,25 @@ def test_discounting_models_fit_real_choices(shared):
     data = ta.read_data(study, shared / "data" / "vincent2016.tsv")
     guessing = len(data.columns["response"]) * np.log(0.5)
     assert min(compare(study, data).log_evidence.values()) > 0.7 * guessing
+
+
+def test_tables_that_were_dropped_to_save_memory_come_back_the_same(monkeypatch):
+    kept = run(Session(RETENTION, seed=1), 6).history
+    monkeypatch.setattr("tellapart.adaptive.trials.choosers._KEPT_BYTES", 1)
+    study = replace(RETENTION)
+    assert run(Session(study, seed=1), 6).history == kept
+    assert not first_state(study).chooser._tables
+
+
+def test_a_race_among_bandit_problems_finds_nearly_the_best(monkeypatch):
+    exact = ta.make_study(**STUDIES["rules"])
+    best = ta.evaluate(exact, Session(exact).ask()).value
+    monkeypatch.setattr("tellapart.adaptive.bandit.procedure._MOST_MONOMIALS", 0)
+    raced = replace(exact)
+    assert isinstance(first_state(raced).chooser, Racing)
+    assert ta.evaluate(exact, Session(raced, seed=1).ask()).value > 0.95 * best
+
+
+def test_a_stage_past_the_limit_is_refused():
+    with pytest.raises(ta.TellapartError, match="101 points is over the limit of 100"):
+        Session(ta.make_study(task=TRIALS | {"points": 101}, models=CURVES))

@@ -1,5 +1,6 @@
 """The best next design: the usual utilities, with the posterior in the place of the prior."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -102,3 +103,8 @@ class Racing(Chooser):
             going_on = [row for group in groups for row in islice(filter(is_allowed, group), count)]
             field = np.unique([holder, *going_on])
         return field[values(field, len(_FINALISTS)).argmax()]
+
+
+def from_each_model(people: int, outlook: Outlook) -> int:
+    """Fewer where models are many, since every model must weigh every other's people."""
+    return math.ceil(people * min(1, math.sqrt(2 / len(outlook.models))))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -41,8 +41,6 @@ class Placement:
     guides: Array
     guide_offset: Array
     """What turns a node's log weight into its log weight as a guide."""
-    tables: dict[str, Array] = field(default_factory=dict)
-    """The guides' predictions, kept for as long as the nodes stay."""
 
 
 @dataclass(frozen=True, eq=False)

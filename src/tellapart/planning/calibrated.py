@@ -13,7 +13,7 @@ from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
 from tellapart.planning.evaluate import PREPARING, SCORING
-from tellapart.planning.groups import group_log_bayes_factor, verdicts
+from tellapart.planning.groups import group_log_bayes_factors, verdicts
 from tellapart.planning.replicates import Curves, quarter_octaves
 from tellapart.scoring.calibration import Calibration, Groups, calibrate
 from tellapart.scoring.classifier import MOST_DESIGNS, Classifier
@@ -51,7 +51,7 @@ class HeldOut:
         count = self.checking.count
         found = []
         for model, sums in enumerate(self.checking[size]):
-            log_factors = group_log_bayes_factor(self.classifier, calibration(sums[:-1]), model)
+            log_factors = group_log_bayes_factors(self.classifier, calibration(sums[:-1]))[model]
             values = np.array(verdicts(log_factors, np.full(count, 1 / count), threshold))
             variances = [log_factors.var(), *(values[1:] * (1 - values[1:]) + 1 / count)]
             found.append([values, self.checking.error(np.sqrt(variances), size)])

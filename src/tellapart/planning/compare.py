@@ -15,7 +15,7 @@ from tellapart.core.workers import Jobs, spread, workers
 from tellapart.inference.belief import METHODS, TOLERANCE, Belief, Integrals
 from tellapart.inference.frequencies import model_frequencies
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.odds import log_bayes_factor, log_posterior
+from tellapart.inference.odds import log_bayes_factors, log_posterior
 from tellapart.planning.calibrated import NOTE, classify
 from tellapart.planning.people import People, gather
 from tellapart.planning.results import record
@@ -154,7 +154,6 @@ def _rows(
     possible = np.isfinite(value[chances > 0]).any(axis=0)
     posterior = np.exp(log_posterior(value, chances)) * possible
     rivalled = [m for m in range(len(names)) if np.delete(chances, m).any()]
-    factors = np.array([log_bayes_factor(value, chances, m) for m in rivalled])
 
     def by_model(table: Array, keys: Array = names) -> list[dict[str, Any]]:
         return [dict(zip(keys, row, strict=True)) for row in table.T.tolist()]
@@ -164,7 +163,7 @@ def _rows(
         "log_evidence_se": by_model(np.where(np.isinf(value), 0, error)),
         "method": by_model(np.array([*METHODS, "classifier"])[method.astype(int)]),
         "posterior": by_model(posterior),
-        "log_bayes_factor": by_model(factors.reshape(len(rivalled), len(p)), names[rivalled]),
+        "log_bayes_factor": by_model(log_bayes_factors(value, chances)[rivalled], names[rivalled]),
         "best": np.where(possible, names[posterior.argmax(axis=0)], np.array(None)).tolist(),
         "fit_p_value": p.tolist(),
         "no_model_fits": (p < ALARM).tolist(),

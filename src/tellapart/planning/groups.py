@@ -13,7 +13,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, systematic
-from tellapart.inference.odds import log_bayes_factor
+from tellapart.inference.odds import log_bayes_factors
 from tellapart.scoring.scorer import chunk_size, simulated_table
 from tellapart.scoring.utilities import TIE
 from tellapart.tasks.analysis import Analysis
@@ -56,7 +56,7 @@ class Pool:
     def plus(self, other: "Pool", rng: np.random.Generator) -> "Pool":
         """The outcomes of both together."""
         models = range(len(self.chances))
-        count = max(1024, DRAWS // len(models))
+        count = max(256, DRAWS // len(models))
         mine = np.concatenate([self.pick(m, count, rng) for m in models])
         theirs = np.concatenate([rng.permutation(other.pick(m, count, rng)) for m in models])
         return Pool.of_mixture(
@@ -100,9 +100,9 @@ def group_pool(pools: dict[int, Pool], size: int, rng: np.random.Generator) -> P
     return pools[size]
 
 
-def group_log_bayes_factor(analysis: Analysis, summed: Array, model: int) -> Array:
+def group_log_bayes_factors(analysis: Analysis, summed: Array) -> Array:
     """What the analysis makes of groups' summed log evidence, [generating models, groups]."""
-    return log_bayes_factor(summed, analysis.probabilities[analysis.generating], model)
+    return log_bayes_factors(summed, analysis.probabilities[analysis.generating])
 
 
 def verdicts(log_factors: Array, chances: Array, threshold: float) -> list[Array]:

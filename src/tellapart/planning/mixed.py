@@ -10,7 +10,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.inference.frequencies import model_frequencies
-from tellapart.planning.groups import Pool, group_log_bayes_factor, verdicts
+from tellapart.planning.groups import Pool, group_log_bayes_factors, verdicts
 from tellapart.planning.replicates import Measure, Needed, Replicates
 from tellapart.scoring.utilities import share_of_wins
 from tellapart.study import Study
@@ -113,7 +113,7 @@ def _verdicts(analysis: Analysis, log_evidence: Array, model: int, threshold: fl
     """The shares of groups, [models, groups, participants], as `MixedRow` lists them."""
     found = model_frequencies(log_evidence)
     decisive = found.protected_exceedance >= threshold / (1 + threshold)
-    log_factors = group_log_bayes_factor(analysis, log_evidence.sum(axis=2), model)
+    log_factors = group_log_bayes_factors(analysis, log_evidence.sum(axis=2))[model]
     return [
         decisive[model].mean(),
         np.delete(decisive, model, axis=0).any(axis=0).mean(),

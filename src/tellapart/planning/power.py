@@ -17,7 +17,7 @@ from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
 from tellapart.planning import calibrated, mixed
 from tellapart.planning.evaluate import PREPARING, SCORING, checked_error
-from tellapart.planning.groups import DRAWS, Pool, group_log_bayes_factor, group_pool, verdicts
+from tellapart.planning.groups import DRAWS, Pool, group_log_bayes_factors, group_pool, verdicts
 from tellapart.planning.mixed import MixedPower
 from tellapart.planning.power_results import DesignPower, Power, PowerRow
 from tellapart.planning.replicates import Curves, Replicates
@@ -153,9 +153,8 @@ def _everyone_alike(
     for i, size in enumerate(sizes):
         pool = group_pool(pools, size, rng)
         for level, summed in enumerate(pool.log_evidence):
-            for model, chances in enumerate(pool.chances):
-                log_factors = group_log_bayes_factor(analysis, summed, model)
-                found[level, i, model] = verdicts(log_factors, chances, threshold)
+            pairs = zip(group_log_bayes_factors(analysis, summed), pool.chances, strict=True)
+            found[level, i] = [verdicts(*pair, threshold) for pair in pairs]
     return found
 
 

@@ -9,8 +9,9 @@ from tellapart.core.dataset import DataOptions
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.randomness import generator, seed_or_fresh
-from tellapart.reading.data import MAX_ROWS, read_data
+from tellapart.reading.data import read_data
 from tellapart.reading.design import DesignSource, read_design
+from tellapart.reading.formats import MAX_ROWS
 from tellapart.reading.roles import SYNONYMS
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis

@@ -15,7 +15,7 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.text import counted, listing
 from tellapart.reading.arms import inferred_arms, listed_arms
 from tellapart.reading.cells import NOT_AVAILABLE, tidy
-from tellapart.reading.formats import SUFFIXES
+from tellapart.reading.formats import SUFFIXES, check_rows
 from tellapart.reading.observations import group, identify, responses, rewards, trial_order
 from tellapart.reading.roles import (
     SYNONYMS,
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     DataSource: TypeAlias = str | os.PathLike[str] | DataFrame | Dataset
 
 
-MAX_ROWS = 10_000_000
 _NO_ANSWER = (*NOT_AVAILABLE, "none", "undefined")  # As PsychoPy and JavaScript write it.
 
 
@@ -81,7 +80,7 @@ def _load(source: DataSource, named: Roles, options: DataOptions) -> tuple[Table
         return _load_folder(Path(source), named, expected)
     else:
         table = read_table(Path(source), expected)
-    _check_size(table.name, len(table))
+    check_rows(table.name, len(table))
     return table, find_roles(table, named), []
 
 
@@ -96,7 +95,7 @@ def _load_folder(folder: Path, named: Roles, expected: list[str]) -> tuple[Table
     rows = len(tables[0])
     for path in paths[1:]:
         tables.append(read_table(path, expected))
-        _check_size(str(folder), rows := rows + len(tables[-1]))
+        check_rows(str(folder), rows := rows + len(tables[-1]))
         if not same_roles(roles, find_roles(tables[-1], named)):
             raise TellapartError(
                 f"{path} must have the same columns as {paths[0]}, which has "
@@ -105,11 +104,6 @@ def _load_folder(folder: Path, named: Roles, expected: list[str]) -> tuple[Table
     skipped = [path.name for path in entries if path.suffix.lower() not in SUFFIXES]
     notes = [f"{counted(len(skipped), 'other file')} ({listing(skipped, 3)})"] if skipped else []
     return stack(str(folder), tables), roles, notes
-
-
-def _check_size(name: str, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise TellapartError(f"{name} is over the limit of {MAX_ROWS:,} rows")
 
 
 def _keep(table: Table, where: Mapping[str, tuple[Cell, ...]]) -> Table:

@@ -17,6 +17,7 @@ from tellapart.core.text import listing
 from tellapart.reading.cells import name_key, tidy
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".json", ".xlsx", ".xlsm")
+MAX_ROWS = 10_000_000
 MAX_BYTES = 250_000_000
 HEADER_DEPTH = 50
 
@@ -56,6 +57,11 @@ def read_grid(path: Path, expected: set[str]) -> Grid:
     return _read_json(path, text) if suffix == ".json" else _read_delimited(path, text, expected)
 
 
+def check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise TellapartError(f"{name} is over the limit of {MAX_ROWS:,} rows")
+
+
 def _find_header(rows: Sequence[Sequence[object]], expected: set[str]) -> _Header:
     names = [{name_key(cell) for cell in row} - {""} for row in rows[:HEADER_DEPTH]]
     return max(_Header(len(row & expected), len(row), -i) for i, row in enumerate(names))
@@ -76,6 +82,7 @@ def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
         headers, key=lambda s: (headers[s].known_names > 0, s != " ", headers[s], s == ",")
     )
     skipped = -headers[separator].height
+    check_rows(str(path), text.count("\n") - skipped - 1)
     header = _split(top, separator)[skipped]
     # Title lines are emptied, so that a stray quote in one cannot swallow the header.
     text = "\n" * skipped + text.split("\n", skipped)[-1]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.arrays import Array
-from tellapart.inference import odds
 from tellapart.tasks.outcomes import Outcomes
 
 THRESHOLD = 10.0
@@ -24,7 +23,7 @@ def information(table: Outcomes, model: int) -> Array:
 
 
 def log_bayes_factor(table: Outcomes, model: int) -> Array:
-    return odds.log_bayes_factor(table.log_evidence, table.probabilities, model)
+    return table.log_bayes_factors[model]
 
 
 def bayes_factor(table: Outcomes, model: int) -> Array:

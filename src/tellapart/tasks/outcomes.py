@@ -9,7 +9,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.inference.likelihood import Evidence, Likelihood
-from tellapart.inference.odds import log_posterior
+from tellapart.inference.odds import log_bayes_factors, log_posterior
 from tellapart.tasks.task import Data
 
 if TYPE_CHECKING:
@@ -53,6 +53,10 @@ class Outcomes:
     @cached_property
     def log_posterior(self) -> Array:
         return log_posterior(self.log_evidence, self.probabilities)
+
+    @cached_property
+    def log_bayes_factors(self) -> Array:
+        return log_bayes_factors(self.log_evidence, self.probabilities)
 
     @cached_property
     def gain(self) -> Array:

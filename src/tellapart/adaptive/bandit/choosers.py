@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tellapart.adaptive.candidates import SCATTERED, Candidates
-from tellapart.adaptive.choosing import Enumerating, Racing
+from tellapart.adaptive.choosing import Enumerating, Racing, from_each_model
 from tellapart.adaptive.outlook import Guides, Outlook, pooled
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.inference.likelihood import Evidence
@@ -76,6 +76,7 @@ class RacingProblems(Racing):
         round: int,
     ) -> Array:
         problems, people = _SIZES[round]
+        people = from_each_model(people, outlook)
         sources = rng.permutation(len(field))[:problems]
         design = self.candidates.table.take(field[sources])
         stream = (int(rng.integers(2**32)),)

@@ -14,7 +14,7 @@ from tellapart.adaptive.choosing import Chooser
 from tellapart.adaptive.fingerprints import of_range
 from tellapart.adaptive.procedure import Procedure
 from tellapart.adaptive.steps import Step, columns_of, sized, whole
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, distinct_rows
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown
@@ -26,6 +26,8 @@ from tellapart.tasks.bandit.task import Bandit
 from tellapart.tasks.task import Task
 
 _RATES = 21
+_MOST_MONOMIALS = 5_000_000
+"""For all the candidates together."""
 
 
 class Problems(Procedure):
@@ -35,7 +37,8 @@ class Problems(Procedure):
         candidates = Candidates(_problems(self.task), self.task.trials)
         if all(isinstance(model.form, Rule) for model in models):
             schedule = self.task.schedule(candidates.table.take(np.arange(1)))
-            if found := enumerate_outcomes(models, schedule, 1.0, open_rates=True):
+            found = enumerate_outcomes(models, schedule, 1.0, open_rates=True)
+            if found and len(candidates) * len(distinct_rows(found.totals)[0]) <= _MOST_MONOMIALS:
                 return Polynomials(self.task, models, candidates, found)
         return RacingProblems(self.task, candidates)
 

@@ -1,13 +1,15 @@
 """Choosing the next point or points."""
 
 import math
+import threading
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Enumerating, Racing
+from tellapart.adaptive.choosing import Enumerating, Racing, from_each_model
 from tellapart.adaptive.outlook import Guides, Outlook, pooled
-from tellapart.adaptive.posterior import Posterior
+from tellapart.adaptive.posterior import Placement, Posterior
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.inference.likelihood import Evidence
@@ -21,6 +23,8 @@ from tellapart.tasks.trials.task import Trials
 _SIZES = ((48, 16), (128, 64), (384, 192))
 """In each round of a race, every model's nodes and its simulated people."""
 _CELLS_A_BLOCK = 100_000
+_KEPT_BYTES = 500 * 2**20
+"""Of tables of predictions, for all of a study's sessions together."""
 
 
 class Counts(Enumerating):
@@ -30,14 +34,15 @@ class Counts(Enumerating):
         super().__init__(candidates)
         self.task = task
         self.guides = int(np.clip(600_000 // (len(candidates) * (task.trials + 2)), 192, 1024))
+        self._tables: WeakKeyDictionary[Placement, Array] = WeakKeyDictionary()
+        self._lock = threading.Lock()
 
     def values(self, terms: Array) -> Array:
         return terms.reshape(-1, len(self.candidates)).sum(axis=0)
 
     def evidence(self, guides: Guides) -> Evidence:
         posterior = guides.posterior
-        if (table := posterior.nodes.tables.get("counts")) is None:
-            table = posterior.nodes.tables["counts"] = self._table(guides.model, posterior)
+        table = self._kept_table(guides.model, posterior)
         means = (table @ posterior.guide_weight.astype(np.float32)).astype(float)
         chances = means.reshape(-1, len(self.candidates))[:-1]
         chances /= chances.sum(axis=0)
@@ -45,6 +50,17 @@ class Counts(Enumerating):
         # Utilities need only the mean gain, which is the entropy that the parameters explain.
         gain = means[-len(self.candidates) :] - (chances * log_chances).sum(axis=0)
         return Evidence(log_chances.ravel(), np.tile(gain, len(chances)))
+
+    def _kept_table(self, model: Model, posterior: Posterior) -> Array:
+        """Tables last while their nodes stay, except for those that were used longest ago."""
+        if (table := self._tables.get(posterior.nodes)) is None:
+            table = self._table(model, posterior)
+        with self._lock:
+            self._tables.pop(posterior.nodes, None)
+            self._tables[posterior.nodes] = table
+            if len(self._tables) * table.nbytes > _KEPT_BYTES:
+                self._tables.pop(next(iter(self._tables)))
+        return table
 
     def _table(self, model: Model, posterior: Posterior) -> Array:
         """[(counts + 1) * candidates, guides]: each count's chance, and then minus the entropy."""
@@ -78,6 +94,7 @@ class RacingPoints(Racing):
     ) -> Array:
         design = self.candidates.table.take(np.append(others, field))
         nodes, people = _SIZES[round]
+        people = from_each_model(people, outlook)
         statistics = self._simulated(outlook, design, people, rng)
         columns = []
         for guides in outlook.guides:

@@ -17,6 +17,7 @@ from tellapart.adaptive.trials.choosers import Counts, RacingPoints
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
+from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import even_points
 from tellapart.models.model import Model
 from tellapart.tasks.task import Data, Task
@@ -25,9 +26,10 @@ from tellapart.tasks.trials.space import search_scale
 from tellapart.tasks.trials.task import Trials
 
 MOST_CANDIDATES = 20_000
+MOST_IN_A_STAGE = 100
 _ALONG_A_LINE = 201
-_MOST_CELLS = 64_000
-"""Candidates times outcomes in a table of predictions."""
+_MOST_CELLS = 128_000
+"""Models times candidates times outcomes, in a session's tables of predictions."""
 _FIXED_STAGES = 6
 """The best fixed design has this many stages, which are repeated in turn."""
 
@@ -37,10 +39,15 @@ class Stages(Procedure):
 
     def chooser(self, models: Sequence[Model]) -> Chooser:
         task = self.task
+        if task.points > MOST_IN_A_STAGE:
+            raise TellapartError(
+                f"a session's stage of {task.points} points is over the limit of "
+                f"{MOST_IN_A_STAGE}; use shorter stages, or find a fixed design"
+            )
         gaps = {name: variable.gap for name, variable in task.ranges.items() if variable.gap}
         rule = (lambda design: task.allows(task.points_of(design))) if task.rule else None
         candidates = Candidates(_points(task, models), task.trials, task.points, gaps, rule)
-        few = task.points == 1 and len(candidates) * (task.trials + 2) <= _MOST_CELLS
+        few = task.points == 1 and len(models) * len(candidates) * (task.trials + 2) <= _MOST_CELLS
         return (Counts if few and isinstance(task.response, Binomial) else RacingPoints)(
             task, candidates
         )
