@@ -2,19 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.outlook import Guides, Outlook
+from tellapart.adaptive.outlook import Guides, Outlook, pooled
 from tellapart.core.arrays import Array
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.likelihood import Evidence
 from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import Utility
+from tellapart.tasks.outcomes import Outcomes
 
 _FINALISTS = (8, 3)
 """How many of each group go on from each round of a race."""
@@ -55,6 +55,25 @@ class Enumerating(Chooser):
         """Each candidate's utility, from each outcome's part."""
 
 
+class Race(NamedTuple):
+    """For one place in a stage."""
+
+    outlook: Outlook
+    utility: Utility
+    others: Array
+    """The candidates that hold the other places."""
+    rng: np.random.Generator
+
+    def people(self, count: int) -> int:
+        """From each model. Fewer where models are many, since each must weigh all the people."""
+        return math.ceil(count * min(1, math.sqrt(2 / len(self.outlook.models))))
+
+    def terms(self, table: Outcomes, count: int) -> Array:
+        """Each row's part of the utility, where every model gave `count` of them."""
+        table.log_multiplicity = pooled(table, count)
+        return Scorer(self.outlook, self.utility).terms(table)
+
+
 class Racing(Chooser):
     """Exchanges each point in turn for the winner of a race, in which ever fewer candidates get
     ever more simulation."""
@@ -71,40 +90,24 @@ class Racing(Chooser):
         for point in [*range(len(rows)), *range(len(rows) - 1)]:
             others = np.delete(rows, point)
             options = rng.permutation(np.flatnonzero(self.candidates.beside(others, unused)))
-            values = partial(self.values, outlook, utility, others, rng)
-            rows[point] = self._winner(values, rows[point], options, others)
+            rows[point] = self._winner(Race(outlook, utility, others, rng), rows[point], options)
         return np.sort(rows)
 
     @abstractmethod
-    def values(
-        self,
-        outlook: Outlook,
-        utility: Utility,
-        others: Array,
-        rng: np.random.Generator,
-        field: Array,
-        round: int,
-    ) -> Array:
-        """The utility of the `others` with each one of the field, more closely in later rounds."""
+    def values(self, race: Race, field: Array, round: int) -> Array:
+        """The utility of the stage with each one of the field, more closely in later rounds."""
 
-    def _winner(
-        self, values: Callable[[Array, int], Array], holder: int, options: Array, others: Array
-    ) -> int:
+    def _winner(self, race: Race, holder: int, options: Array) -> int:
         def is_allowed(row: int) -> bool:
-            return self.candidates.allows(np.append(others, row))
+            return self.candidates.allows(np.append(race.others, row))
 
         field = np.append(holder, options[: self.field])
         for round, count in enumerate(_FINALISTS):
-            ranked = field[np.argsort(-values(field, round))]
+            ranked = field[np.argsort(-self.values(race, field, round))]
             # Neighbours share their luck, so the best of every region goes on as well as the best.
             groups = [ranked, self.candidates.local_bests(ranked, count)]
             if round == 0 and len(options) > self.field:
                 groups.append(self.candidates.by_distance(ranked[0], options))
             going_on = [row for group in groups for row in islice(filter(is_allowed, group), count)]
             field = np.unique([holder, *going_on])
-        return field[values(field, len(_FINALISTS)).argmax()]
-
-
-def from_each_model(people: int, outlook: Outlook) -> int:
-    """Fewer where models are many, since every model must weigh every other's people."""
-    return math.ceil(people * min(1, math.sqrt(2 / len(outlook.models))))
+        return field[self.values(race, field, len(_FINALISTS)).argmax()]

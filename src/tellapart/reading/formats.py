@@ -72,8 +72,22 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
-    import pandas as pd
+    separator, skipped, header = _layout(text, expected)
+    check_rows(str(path), text.count("\n") - skipped - 1)
+    cells = _parsed(path, text, separator, skipped, len(header))
+    width = max((i + 1 for i, name in enumerate(cells[0]) if tidy(name)), default=0)
+    for row, column in np.argwhere(cells[:, width:] != ""):
+        if value := tidy(cells[row, width + column]):
+            raise TellapartError(
+                f"{path}, row {skipped + row + 1}: {value!r} lies beyond the last column of the "
+                f"header ({listing(header)}); name its column, or quote cells that hold "
+                f"{separator!r}"
+            )
+    return Grid(cells[:, :width], skipped + 1)
 
+
+def _layout(text: str, expected: set[str]) -> tuple[str, int, list[str]]:
+    """The separator, the number of lines above the header, and the header."""
     top = [line[: csv.field_size_limit()] for line in text.split("\n", HEADER_DEPTH)[:HEADER_DEPTH]]
     headers = {s: _find_header(_split(top, s), expected) for s in ",;\t| " if s in "".join(top)}
     headers.setdefault(",", _find_header(_split(top, ","), expected))
@@ -82,16 +96,20 @@ def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
         headers, key=lambda s: (headers[s].known_names > 0, s != " ", headers[s], s == ",")
     )
     skipped = -headers[separator].height
-    check_rows(str(path), text.count("\n") - skipped - 1)
-    header = _split(top, separator)[skipped]
+    return separator, skipped, _split(top, separator)[skipped]
+
+
+def _parsed(path: Path, text: str, separator: str, skipped: int, columns: int) -> Array:
+    import pandas as pd
+
     # Title lines are emptied, so that a stray quote in one cannot swallow the header.
     text = "\n" * skipped + text.split("\n", skipped)[-1]
     try:
-        cells = pd.read_csv(
+        return pd.read_csv(
             io.BytesIO(text.encode()),
             sep=separator,
             skiprows=skipped,
-            names=range(len(header) + 1),  # A spare column takes a trailing separator.
+            names=range(columns + 1),  # A spare column takes a trailing separator.
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,
@@ -102,15 +120,6 @@ def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
         raise TellapartError(
             f"{path}: {cause.split('C error: ')[-1].strip()}; check its separators and quotes"
         ) from error
-    width = max((i + 1 for i, name in enumerate(cells[0]) if tidy(name)), default=0)
-    for row, column in np.argwhere(cells[:, width:] != ""):
-        if value := tidy(cells[row, width + column]):
-            raise TellapartError(
-                f"{path}, row {skipped + row + 1}: {value!r} lies beyond the last column of the "
-                f"header ({listing(header)}); name its column, or quote cells that hold "
-                f"{separator!r}"
-            )
-    return Grid(cells[:, :width], skipped + 1)
 
 
 def _read_workbook(path: Path, expected: set[str]) -> Grid:

@@ -29,25 +29,9 @@ def power(result: Power) -> Summary:
         f"With {describe(study, result.design)}, {people} reaches a power of {result.target:g} for "
         f"a Bayes factor of {result.threshold:g}, whichever model is true."
     )
-    header = ["true model", "participants", "power", "misleading", "mean log Bayes factor"]
-    rows = [
-        [
-            row.model,
-            str(row.participants),
-            chance(row.power, row.power_se),
-            chance(row.misleading, row.misleading_se),
-            uncertain(row.mean_log_bayes_factor, row.mean_log_bayes_factor_se),
-        ]
-        for row in sorted(result.rows, key=lambda row: study.names.index(row.model))
-    ]
-    text = (
-        "Power is the chance that the group's Bayes factor for the true model passes the "
-        "threshold, and misleading the chance that it is as strong against it. A star marks the "
-        "least group that reaches the target."
-    )
     designs: dict[str, DesignPower] = {"this design": result, **result.baselines}
     sections = [
-        Section("Power", header, rows, text, "power"),
+        _chances(result),
         _participants(f"Participants for a power of {result.target:g}", "design", designs),
     ]
     if result.sizes:
@@ -62,6 +46,26 @@ def power(result: Power) -> Summary:
     sections += [design_section(study, result.design, detail=True), priors_section(study)]
     footer = ["± is a standard error, shown if it reaches 0.0005. A range allows two either way."]
     return Summary("Power", answer, result.notes, sections, footer)
+
+
+def _chances(result: Power) -> Section:
+    header = ["true model", "participants", "power", "misleading", "mean log Bayes factor"]
+    rows = [
+        [
+            row.model,
+            str(row.participants),
+            chance(row.power, row.power_se),
+            chance(row.misleading, row.misleading_se),
+            uncertain(row.mean_log_bayes_factor, row.mean_log_bayes_factor_se),
+        ]
+        for row in sorted(result.rows, key=lambda row: result.study.names.index(row.model))
+    ]
+    text = (
+        "Power is the chance that the group's Bayes factor for the true model passes the "
+        "threshold, and misleading the chance that it is as strong against it. A star marks the "
+        "least group that reaches the target."
+    )
+    return Section("Power", header, rows, text, "power")
 
 
 def _group(needed: Needed) -> str:

@@ -5,22 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from tellapart.adaptive.candidates import SCATTERED, Candidates
-from tellapart.adaptive.choosing import Enumerating, Racing, from_each_model
-from tellapart.adaptive.outlook import Guides, Outlook, pooled
+from tellapart.adaptive.choosing import Enumerating, Race, Racing
+from tellapart.adaptive.outlook import Guides
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.inference.likelihood import Evidence
 from tellapart.inference.linear import LinearLikelihood
 from tellapart.inference.weights import log_sum, relative
 from tellapart.models.model import Model
-from tellapart.scoring.scorer import Scorer
-from tellapart.scoring.utilities import Utility
+from tellapart.scoring.scorer import simulated_table
 from tellapart.tasks.bandit.enumeration import Enumeration
-from tellapart.tasks.bandit.histories import Histories
 from tellapart.tasks.bandit.rules import Tallies
 from tellapart.tasks.bandit.task import Bandit
 
-_SIZES = ((32, 16), (16, 32), (5, 128))
-"""In each round of a race, the problems that are simulated, and every model's people on each."""
+# In each round of a race: the problems that are simulated, and each model's people on them.
+_PROBLEMS = (32, 16, 7)
+_PEOPLE = (16, 32, 128)
+_HUGE = 1e200
+"""Stands for an infinite utility, since 0 times infinity is NaN."""
 
 
 class Polynomials(Enumerating):
@@ -49,7 +50,7 @@ class Polynomials(Enumerating):
             self.likelihoods[model.name] = likelihood[own], place, rest
 
     def values(self, terms: Array) -> Array:
-        return self.monomials @ (self.histories @ np.minimum(terms, 1e200))
+        return self.monomials @ (self.histories @ np.minimum(terms, _HUGE))
 
     def evidence(self, guides: Guides) -> Evidence:
         likelihood, place, rest = self.likelihoods[guides.model.name]
@@ -66,28 +67,16 @@ class RacingProblems(Racing):
         super().__init__(candidates)
         self.task = task
 
-    def values(
-        self,
-        outlook: Outlook,
-        utility: Utility,
-        others: Array,
-        rng: np.random.Generator,
-        field: Array,
-        round: int,
-    ) -> Array:
-        problems, people = _SIZES[round]
-        people = from_each_model(people, outlook)
-        sources = rng.permutation(len(field))[:problems]
+    def values(self, race: Race, field: Array, round: int) -> Array:
+        outlook, people = race.outlook, race.people(_PEOPLE[round])
+        sources = race.rng.permutation(len(field))[: _PROBLEMS[round]]
         design = self.candidates.table.take(field[sources])
-        stream = (int(rng.integers(2**32)),)
-        sessions = [outlook.simulate(m, design, people, stream) for m in outlook.generating]
-        histories = Histories.joined(sessions).by_problem()
-        table = outlook.outcomes(histories, design, 0)
-        table.log_multiplicity = pooled(table, people * design.size)
-        terms = np.minimum(Scorer(outlook, utility).terms(table), 1e200)
-        log_weight = self.task.schedule(self.candidates.table.take(field)).log_chances(
-            histories.totals
-        )
-        weight = relative(log_weight - log_sum(log_weight[sources]))
+        stream = (int(race.rng.integers(2**32)),)
+        histories = simulated_table(outlook, design, 0, people, stream).data.by_problem()
+        terms = race.terms(outlook.outcomes(histories, design, 0), people * design.size)
+        terms = np.minimum(terms, _HUGE)
+        schedule = self.task.schedule(self.candidates.table.take(field))
+        log_chances = schedule.log_chances(histories.totals)
+        weight = relative(log_chances - log_sum(log_chances[sources]))
         # An extra, average history keeps a problem that few resemble from winning by luck.
         return len(terms) * (weight @ terms + terms.mean()) / (weight.sum(axis=1) + 1)

@@ -7,21 +7,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Enumerating, Racing, from_each_model
-from tellapart.adaptive.outlook import Guides, Outlook, pooled
+from tellapart.adaptive.choosing import Enumerating, Race, Racing
+from tellapart.adaptive.outlook import Guides, Outlook
 from tellapart.adaptive.posterior import Placement, Posterior
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.inference.likelihood import Evidence
 from tellapart.models.model import Model
-from tellapart.scoring.scorer import Scorer
-from tellapart.scoring.utilities import Utility
 from tellapart.tasks.trials.enumeration import log_choices
 from tellapart.tasks.trials.responses import Prediction, Responses
 from tellapart.tasks.trials.task import Trials
 
-_SIZES = ((48, 16), (128, 64), (384, 192))
-"""In each round of a race, every model's nodes and its simulated people."""
+# For each model, in each round of a race.
+_NODES = (48, 128, 384)
+_PEOPLE = (16, 64, 192)
 _CELLS_A_BLOCK = 100_000
 _KEPT_BYTES = 500 * 2**20
 """Of tables of predictions, for all of a study's sessions together."""
@@ -83,27 +82,17 @@ class RacingPoints(Racing):
         self.task = task
         self.field = max(1024 // task.points, 128)
 
-    def values(
-        self,
-        outlook: Outlook,
-        utility: Utility,
-        others: Array,
-        rng: np.random.Generator,
-        field: Array,
-        round: int,
-    ) -> Array:
-        design = self.candidates.table.take(np.append(others, field))
-        nodes, people = _SIZES[round]
-        people = from_each_model(people, outlook)
-        statistics = self._simulated(outlook, design, people, rng)
+    def values(self, race: Race, field: Array, round: int) -> Array:
+        design = self.candidates.table.take(np.append(race.others, field))
+        nodes, people = _NODES[round], race.people(_PEOPLE[round])
+        statistics = self._simulated(race.outlook, design, people, race.rng)
         columns = []
-        for guides in outlook.guides:
-            terms = self.task.response.terms(self._predict(guides, design, nodes, rng))
+        for guides in race.outlook.guides:
+            terms = self.task.response.terms(self._predict(guides, design, nodes, race.rng))
             terms = terms.reshape(-1, design.size, nodes).swapaxes(0, 1)
-            columns.append(_evidence(statistics, terms, len(others)))
-        table = outlook.table(columns, design)
-        table.log_multiplicity = pooled(table, people)
-        return Scorer(outlook, utility).terms(table).reshape(len(field), -1).sum(axis=1)
+            columns.append(_evidence(statistics, terms, len(race.others)))
+        parts = race.terms(race.outlook.table(columns, design), people)
+        return parts.reshape(len(field), -1).sum(axis=1)
 
     def _predict(
         self, guides: Guides, design: Design, count: int, rng: np.random.Generator
