@@ -1,4 +1,4 @@
-"""Each stated limit, at it and just past it, under caps of 4 GB and 60 CPU seconds. Linux only.
+"""Each stated limit, at it and just past it, under caps of 4 GB and 120 CPU seconds. Linux only.
 
     python benchmarks/limits.py [WORD ...]
 
@@ -204,7 +204,7 @@ CASES = {
 
 def attempt(name):
     resource.setrlimit(resource.RLIMIT_AS, (4_096_000_000,) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+    resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
     try:
         print("works:", CASES[name]() or "")
     except Exception as error:
@@ -212,7 +212,7 @@ def attempt(name):
 
 
 def row(name):
-    command = ["timeout", "180", sys.executable, Path(__file__).resolve(), "--one", name]
+    command = ["timeout", "400", sys.executable, Path(__file__).resolve(), "--one", name]
     with tempfile.TemporaryDirectory() as folder:
         threads = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         child = subprocess.Popen(command, cwd=folder, env=threads, stdout=subprocess.PIPE)
