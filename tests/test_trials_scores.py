@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
+from scipy.spatial import distance
 from studies import CAVAGNARO, retention
 
 import tellapart as ta
@@ -202,3 +203,46 @@ def test_an_outcome_too_rare_to_simulate_still_makes_the_bayes_factor_infinite()
     study = retention({"hyperbolic": {}, "power": {"a": 0.9999999}}, points=2, trials=4)
     found = ta.evaluate(study, "lag=0,3", utility="log_bayes_factor", seed=1)
     assert (found.value, found.method) == (np.inf, "exact")
+
+
+def test_a_bayes_factor_that_equals_the_threshold_is_decisive():
+    models = {"high": {"use": lambda x: 0.75 + 0 * x}, "low": {"use": lambda x: 0.25 + 0 * x}}
+    study = ta.make_study(task={"kind": "trials"}, design={"x": [0]}, models=models)
+    found = ta.evaluate(study, {"x": range(30)}, utility="decisive", threshold=9, se=2e-4, seed=1)
+    assert found.method == "simulation"
+    assert abs(found.value - stats.binom.sf(15, 30, 0.75)) < 4 * found.se
+
+
+def test_responses_too_large_for_their_sd_are_refused():
+    models = {"mine": {"use": lambda x, a: 1e8 + a * x, "priors": {"a": "normal(0, 1)"}}}
+    task = {"kind": "trials", "response": "normal", "sd": 1}
+    with pytest.raises(ta.TellapartError, match="subtract a baseline"):
+        ta.evaluate(ta.make_study(task=task, design={"x": [1]}, models=models), "x=1")
+
+
+@pytest.mark.parametrize("x", [0.25, 0.55, 0.79])
+def test_the_error_holds_for_a_model_that_jumps_with_its_parameter(x):
+    step = {"use": lambda x, t: np.where(x > t, 0.95, 0.5), "priors": {"t": "uniform(0, 1)"}}
+    models = {"step": step, "flat": {"use": lambda x: 0.6 + 0 * x}}
+    study = ta.make_study(task={"kind": "trials", "trials": 10}, design={"x": [x]}, models=models)
+    high, low, flat = (stats.binom.pmf(range(11), 10, p) for p in (0.95, 0.5, 0.6))
+    expected = distance.jensenshannon(x * high + (1 - x) * low, flat) ** 2
+    found = ta.evaluate(study, {"x": [x]})
+    assert abs(found.value - expected) < 3 * found.se < 0.005
+
+
+def test_a_simulated_recovery_matrix_agrees_with_the_closed_form_for_linear_models():
+    x, wide = np.linspace(0, 1, 5), "normal(0, 100)"
+    models = {
+        "flat": {"use": lambda x, a: a + 0 * x, "priors": {"a": wide}},
+        "line": {"use": lambda x, a, b: a + b * x, "priors": {"a": wide, "b": wide}},
+    }
+    task = {"kind": "trials", "response": "normal", "sd": 30, "trials": 10}
+    study = ta.make_study(task=task, design={"x": x}, models=models)
+    found = ta.evaluate(study, {"x": x}, se=0.05, seed=1).recovery
+    covariances = [1e4 * np.vander(x, k) @ np.vander(x, k).T + 90 * np.eye(5) for k in (1, 2)]
+    flat, line = (stats.multivariate_normal(cov=each, seed=0) for each in covariances)
+    for m, (true, rival) in enumerate([(flat, line), (line, flat)]):
+        means = true.rvs(200_000)
+        expected = np.mean(true.logpdf(means) > rival.logpdf(means))
+        assert abs(found.chances[m, m] - expected) < 3 * found.se[m, m] < 0.03

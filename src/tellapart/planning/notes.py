@@ -18,7 +18,8 @@ def notes_on_value(study: Study, utility: Utility, found: Estimate, se: float | 
     if math.isinf(found.value):
         notes.append(
             f"{utility.name} is infinite, because an outcome of this design can rule out every "
-            "rival. Use information, which stays finite."
+            "rival, perhaps only since a probability rounds to 1. Use information, which stays "
+            "finite, or give the models a lapse rate."
         )
     elif math.isinf(found.se):
         notes.append(

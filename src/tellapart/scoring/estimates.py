@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,8 +79,7 @@ def refinements(
 
     It takes a level, and gives the values and the probability that was left out of them.
     """
-    last = None
-    before = np.array(0.0 if closed_form else tolerance)
+    last, changes = None, []
     for level in range(1 if tolerance > 1e-4 else 2, FINEST):
         if (found := exact(level)) is None:
             return
@@ -87,12 +87,18 @@ def refinements(
         last = values if closed_form else last
         if last is not None:
             with np.errstate(invalid="ignore"):
-                change = np.where(values == last, 0.0, np.abs(values - last))
+                changes.append(np.where(values == last, 0.0, np.abs(values - last)))
             missed = abs(left_out) * np.maximum(1, values) if left_out else 0.0
-            # One small change can be luck, so the change before it counts too.
-            yield level, values, np.maximum(change, before / 4) + missed
-            before = change
+            yield level, values, _error(changes, 0.0 if closed_form else tolerance) + missed
         last = values
+
+
+def _error(changes: list[Array], tolerance: float) -> Array:
+    """One small change can be luck, so the one before it counts too, or else the tolerance."""
+    rises = sum(later.max() > earlier.max() for earlier, later in pairwise(changes))
+    if rises > 1:  # A model that jumps as a parameter moves settles slowly, and by fits.
+        return np.max(changes[-3:], axis=0)
+    return np.maximum(changes[-1], (changes[-2] if len(changes) > 1 else tolerance) / 4)
 
 
 def simulated_score(
@@ -128,27 +134,47 @@ def simulated_score(
 def settle_level(
     scorer: Scorer, design: Design, tolerance: float, stream: Stream
 ) -> tuple[int, float, float]:
+    """As `settle`, for the utility."""
+    level, move, error = settle(
+        scorer, design, tolerance, partial(draw, scorer, design, stream=stream)
+    )
+    return level, float(move), float(error)
+
+
+def settle(
+    scorer: Scorer,
+    design: Design,
+    tolerance: float,
+    sample: Callable[[int, int], Array],
+    seconds: float = 20,
+) -> tuple[int, Array, Array]:
     """The coarsest level whose error, judged by the next level on the same data, is tolerable.
 
-    Returns that level, how far the next moves the value, and the error left after that move.
+    `sample(level, count)` has rows on its last axis. Returns that level, how far the next moves
+    each mean, and the error left after that move. No level takes much over `seconds`.
     """
     if scorer.is_closed_form(design):
-        return 0, 0.0, 0.0
+        return 0, np.zeros(()), np.zeros(())
     level = 0
     count = max(400, 2000 // len(scorer.analysis.generating))
-    coarse = draw(scorer, design, level, count, stream)
+    coarse = sample(level, count)
     while True:
-        fine = draw(scorer, design, level + 1, count, stream)
+        fine = sample(level + 1, count)
         with np.errstate(invalid="ignore"):
             moves = np.where(fine == coarse, 0.0, fine - coarse)
-            move = float(moves.mean())
-            noise = float(moves.std()) / math.sqrt(len(moves))
-        error = math.hypot(_STILL_TO_COME * move, noise)
-        if error < tolerance or level == FINEST or scorer.cost(design, level + 2) * count > 20:
+            move = moves.mean(axis=-1)
+            noise = moves.std(axis=-1) / math.sqrt(moves.shape[-1])
+        error = np.hypot(_STILL_TO_COME * move, noise)
+        if (
+            error.max() < tolerance
+            or level == FINEST
+            or scorer.cost(design, level + 2) * count > seconds
+        ):
             return level, move, error
-        if abs(move) < noise < 2 * tolerance and count < 4000:
+        by_chance = noise.max() * math.sqrt(1 + 2 * math.log(move.size))
+        if np.abs(move).max() < by_chance and noise.max() < 2 * tolerance and count < 4000:
             count *= 4
-            coarse = draw(scorer, design, level, count, stream)
+            coarse = sample(level, count)
         else:
             level, coarse = level + 1, fine
 

@@ -10,13 +10,17 @@ from tellapart.core.design import Design
 from tellapart.core.estimate import Method
 from tellapart.core.randomness import Stream
 from tellapart.core.workers import spread
-from tellapart.scoring.estimates import refinements, settle_level
+from tellapart.scoring.estimates import refinements, settle
 from tellapart.scoring.scorer import Scorer, chunk_size, simulated_table
 from tellapart.scoring.utilities import UTILITIES, share_of_wins
 from tellapart.tasks.analysis import Analysis
 
-_ROWS = 10_000
+_SECONDS = 3.0
+"""What one set of simulations may take, by the tasks' rough costs."""
 _TOLERANCE = 5e-4
+"""For an enumeration."""
+_INNER = 0.007
+"""The error that the nodes may leave in a simulated cell."""
 
 
 @dataclass(frozen=True)
@@ -29,17 +33,16 @@ class Recovery:
 
 
 def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recovery:
-    scorer = Scorer(analysis, UTILITIES["recovery"])
-    models = analysis.generating
-    names = [analysis.models[model].name for model in models]
+    names = [analysis.models[model].name for model in analysis.generating]
     if exact := _enumerated(analysis, design):
         return Recovery(names, *exact, "exact")
-    level, _, inner = settle_level(scorer, design, 0.002, stream)
-    size = chunk_size(analysis, design)
-    work = partial(_simulated, analysis, design, level, size, stream)
-    parts = spread(work, range(-(-_ROWS // size)), "Recovering models")
-    chances = np.mean(parts, axis=0)
-    rows = size * len(parts)
+    # Every cell must settle: their mean hardly moves while nodes trade one error for another.
+    scorer = Scorer(analysis, UTILITIES["recovery"])
+    pilot = partial(_wins, analysis, design, (*stream, 0))
+    level, move, inner = settle(scorer, design, _INNER, pilot, _SECONDS)
+    rows = int(np.clip(_SECONDS / scorer.cost(design, level), 1000, 10_000))
+    wins = _wins(analysis, design, (*stream, 1), level, rows)
+    chances, rows = (wins.mean(axis=-1) + move).clip(0, 1), wins.shape[-1]
     error = np.sqrt((chances * (1 - chances) + 1 / rows) / rows + inner**2)
     return Recovery(names, chances, error, "simulation")
 
@@ -61,9 +64,16 @@ def _enumerated(analysis: Analysis, design: Design) -> tuple[Array, Array] | Non
     return found
 
 
-def _simulated(
-    analysis: Analysis, design: Design, level: int, size: int, stream: Stream, chunk: int
+def _wins(analysis: Analysis, design: Design, stream: Stream, level: int, count: int) -> Array:
+    """[generating model, winning model, rows], for at least `count` rows."""
+    size = min(chunk_size(analysis, design), count)
+    work = partial(_chunk, analysis, design, level, size, stream)
+    return np.concatenate(spread(work, range(-(-count // size)), "Recovering models"), axis=-1)
+
+
+def _chunk(
+    analysis: Analysis, design: Design, level: int, size: int, stream: Stream, number: int
 ) -> Array:
-    table = simulated_table(analysis, design, level, size, (*stream, chunk))
+    table = simulated_table(analysis, design, level, size, (*stream, number))
     wins = share_of_wins(table.log_posterior[analysis.generating])
-    return wins.reshape(len(wins), -1, size).mean(axis=2).T
+    return wins.reshape(len(wins), -1, size).swapaxes(0, 1)

@@ -17,6 +17,7 @@ from tellapart.inference.belief import MOST_NODES
 from tellapart.inference.linear import floored_log
 from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.outcomes import Outcomes
+from tellapart.tasks.trials.precision import allow_single
 from tellapart.tasks.trials.responses import Responses
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def enumerate_counts(
         return None
     if (outcomes + 500 * sum(trials)) * sum(sizes) > effort * _PRODUCTS_A_SECOND:
         return None
-    precision = _SINGLE if negligible else _DOUBLE
+    precision = _SINGLE if negligible and allow_single(analysis.models) else _DOUBLE
     tables, weights = [], []
     for belief in beliefs:
         nodes = belief.nodes(level)

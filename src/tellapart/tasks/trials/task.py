@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from tellapart.tasks.task import Costs, Task, apportion, whole_trials
 from tellapart.tasks.trials import simulators
 from tellapart.tasks.trials.enumeration import enumerate_counts
 from tellapart.tasks.trials.misfit import by_residuals
+from tellapart.tasks.trials.precision import allow_single, require_digits
 from tellapart.tasks.trials.predictions import check_curve, predict
 from tellapart.tasks.trials.responses import Binomial, Normal, Prediction, Response, Responses
 from tellapart.tasks.trials.space import TrialsSpace, search_scale
@@ -202,10 +203,9 @@ class Trials(Task):
         for model in models:
             model.require_likelihood("This analysis")
         statistics = self.response.statistics(data)
-        # Single precision is twice as fast, and errs by about 1e-7 for each trial.
         short = isinstance(self.response, Binomial) and data.trials.sum(axis=1).max() <= 5000
-        precision = np.float32 if short and len(data) > 100 else np.float64
-        terms = [partial(self._terms, model, data.points) for model in models]
+        precision = np.float32 if short and len(data) > 100 and allow_single(models) else np.float64
+        terms = [self._terms(model, data) for model in models]
         return [LinearLikelihood(statistics, each, data.constant, precision) for each in terms]
 
     def squared_error(self, model: Model, data: Responses) -> Likelihood:
@@ -262,8 +262,15 @@ class Trials(Task):
         points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), places.T, strict=True)}
         return Design(points | {"trials": np.ones(len(places))}).take(self.allows_each(points))
 
-    def _terms(self, model: Model, points: Points, theta: Parameters) -> Array:
-        return self.response.terms(self.predict(model, points, theta))
+    def _terms(self, model: Model, data: Responses) -> Callable[[Parameters], Array]:
+        # Checked on first use, since a squared error needs no likelihood.
+        check = cache(partial(require_digits, model, self.response, data))
+
+        def terms(theta: Parameters) -> Array:
+            check()
+            return self.response.terms(self.predict(model, data.points, theta))
+
+        return terms
 
     def _moves(self, model: Model, points: Points, trials: Array, theta: Parameters) -> Array:
         moves = self.response.moves(self.predict(model, points, theta))
