@@ -143,6 +143,7 @@ def test_identical_rows_are_shown_once(cli):
         ("power bandit.toml --design rates=0,1 --participants 1.5", "whole numbers"),
         ("power bandit.toml --design rates=0,1 --frequencies wsls=1,wsls=0", "once"),
         ("priors bandit.toml mine.py --out mine.py", "also an input"),
+        ("priors curves.toml data.csv --out mine.py", "also an input"),
         ("dry-run curves.toml --parameters a=1", "needs --truth"),
         ("example tury", "did you mean 'turi'"),
     ],

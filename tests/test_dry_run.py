@@ -1,6 +1,8 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 import tellapart as ta
 from tellapart.adaptive.dry_run import dry_run
 
@@ -22,3 +24,36 @@ def test_adapting_finds_a_threshold_sooner_than_random_stimuli():
     found = dry_run(study, steps=8, people=30, seed=1).to_dict()["strategies"]
     errors = {name: course["rmse"]["logistic.threshold"][-1] for name, course in found.items()}
     assert errors["adaptive"] < errors["random"] / 1.5
+
+
+def stages_of_five():
+    task = {"kind": "trials", "trials": 5}
+    return ta.make_study(task=task, models={"power": {}, "exponential": {}})
+
+
+def test_the_rows_of_a_fixed_design_run_as_often_as_their_trials_ask():
+    def course(lags, trials):
+        fixed = {"lag": lags, "trials": trials}
+        return (
+            dry_run(stages_of_five(), steps=4, people=3, fixed=fixed, seed=1)
+            .strategies["fixed"]
+            .probability
+        )
+
+    assert course([1, 90], [15, 5]).tolist() == course([1, 1, 90, 1], 5).tolist()
+    assert course([1, 90], [15, 5])[-1] != course([1, 90], [5, 15])[-1]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "message"),
+    [("lag=1,90;trials=18,2", "row 1 has 18 trials"), ("lag=1,2,50", "2 steps leave some")],
+)
+def test_a_fixed_design_that_cannot_be_run_as_given_is_refused(fixed, message):
+    with pytest.raises(ta.TellapartError, match=message):
+        dry_run(stages_of_five(), steps=2, people=2, fixed=fixed)
+
+
+def test_impossible_true_parameters_are_refused():
+    study = ta.make_study(task={"kind": "bandit", "trials": 4}, models={"wsls": {}})
+    with pytest.raises(ta.TellapartError, match="gamma is a probability, but 80"):
+        dry_run(study, truth={"wsls": {"gamma": 80}})

@@ -339,3 +339,12 @@ def test_a_spreadsheets_error_is_no_id(tmp_path):
     (tmp_path / "data.csv").write_text("participant,lag,response\np1,1,1\n#REF!,2,0\n")
     with pytest.raises(TellapartError, match=r"row 3.*'#REF!' is no id"):
         read_data(study, tmp_path / "data.csv")
+
+
+def test_ditto_marks_do_not_swallow_rows_but_a_cell_may_have_several_lines(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text('choice,reward,note\n1,0,"tired,\nhungry"\n2,1,\n')
+    assert len(read_data(bandit(), path).columns["choice"]) == 2
+    path.write_text('choice,reward,note\n1,0,tired\n2,1,"\n1,1,\n2,0,"\n')
+    with pytest.raises(TellapartError, match="row 3: a cell opens a quote that takes in 2 more"):
+        read_data(bandit(), path)

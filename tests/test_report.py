@@ -105,21 +105,18 @@ def test_each_result_has_its_table(study, tmp_path, verb, options, table, rows):
     assert len(pd.read_csv(tmp_path / f"{table}.csv")) == rows
 
 
-def test_a_new_result_removes_the_old_ones_files_and_no_others(study, comparison, tmp_path):
-    (tmp_path / "session.csv").write_text("the user's own")
-    ta.save(ta.evaluate(study, "lag=1", seed=1), tmp_path)
-    ta.save(comparison, tmp_path)
-    assert {*contents(tmp_path)} == {
-        "participants.csv",
-        "result.json",
-        "report.html",
-        "session.csv",
-    }
+def test_a_new_design_removes_the_old_ones_tables_and_no_others(tmp_path):
+    study = ta.make_study(task={"kind": "bandit", "trials": 3}, models={"wsls": {}})
+    (tmp_path / "power.csv").write_text("the user's own")
+    ta.save(ta.design(study, search="mcmc", effort=0.01, seed=1), tmp_path)
+    assert "session.csv" in contents(tmp_path)
+    ta.save(ta.design(study, effort=0.01, seed=1), tmp_path)
+    assert {*contents(tmp_path)} == {"design.csv", "result.json", "report.html", "power.csv"}
 
 
 def test_a_failed_save_leaves_the_earlier_result(comparison, tmp_path, monkeypatch):
-    for name in ("participants.csv", "result.json"):
-        (tmp_path / name).write_text("earlier")
+    ta.save(comparison, tmp_path)
+    (tmp_path / "participants.csv").write_text("earlier")
     before, room = contents(tmp_path), [1, 1]
 
     def fill_the_disk(_):
@@ -150,3 +147,20 @@ def test_ctrl_c_between_two_files_waits_for_both(tmp_path, monkeypatch, request)
 def test_a_plot_that_does_not_apply_says_why(comparison):
     with pytest.raises(ta.TellapartError, match="nothing was calibrated"):
         ta.plots.calibration(comparison)
+
+
+def test_a_file_that_no_result_wrote_is_never_replaced(tmp_path):
+    study = ta.make_study(task={"kind": "bandit", "trials": 3}, models={"wsls": {}})
+    (tmp_path / "design.csv").write_text("mine")
+    with pytest.raises(ta.TellapartError, match=r"design\.csv has the name of a result's file"):
+        ta.save(ta.evaluate(study, "rates=0.2,0.8"), tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_comparison_saved_beside_a_design_spares_it(comparison, tmp_path):
+    study = ta.make_study(task={"kind": "bandit", "trials": 3}, models={"wsls": {}})
+    ta.save(ta.evaluate(study, "rates=0.2,0.8"), tmp_path)
+    ta.save(comparison, tmp_path)
+    assert "0.2,0.8" in (tmp_path / "design.csv").read_text()
+    ta.save(ta.evaluate(study, "rates=0.3,0.8"), tmp_path)
+    assert "0.3,0.8" in (tmp_path / "design.csv").read_text()

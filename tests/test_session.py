@@ -6,6 +6,7 @@ from importlib.resources import files
 from itertools import combinations_with_replacement
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tellapart as ta
@@ -233,3 +234,16 @@ def test_a_race_among_bandit_problems_finds_nearly_the_best(monkeypatch):
 def test_a_stage_past_the_limit_is_refused():
     with pytest.raises(ta.TellapartError, match="101 points is over the limit of 100"):
         Session(ta.make_study(task=TRIALS | {"points": 101}, models=CURVES))
+
+
+def test_a_session_ends_when_the_unused_points_cannot_keep_their_gap():
+    lags = {"lag": {"min": 0, "max": 9, "step": 1, "gap": 6}}
+    session = Session(
+        ta.make_study(task=TRIALS | {"points": 2}, design=lags, models=CURVES),
+        seed=1,
+        repeats=False,
+    )
+    while not session.done:
+        session.tell(session.ask(), pd.Series([1, 0]))
+    assert session.stopped_by == "no designs left"
+    assert session.steps <= 4

@@ -69,3 +69,20 @@ def test_two_live_sessions_count_a_retry_once_and_cannot_fork_the_log(tmp_path):
 def test_kills_lose_nothing(tmp_path):
     experiment = runpy.run_path(str(HERE.parent / "benchmarks" / "kills.py"))["experiment"]
     assert experiment(4, tmp_path / "lab.sqlite") == (0, 0)
+
+
+def test_a_change_to_a_constant_that_a_helper_uses_is_refused(tmp_path):
+    def study_with(floor):
+        def lifted(p):
+            return floor + (1 - floor) * p
+
+        def curve(lag, b):
+            return lifted((lag + 1) ** -b)
+
+        models = {"mine": {"use": curve, "priors": {"b": "beta(1, 4)"}}}
+        return ta.make_study(task={"kind": "trials"}, design={"lag": [1, 5]}, models=models)
+
+    for _ in range(2):
+        Session(study_with(0.1), tmp_path / "lab.sqlite", "p")
+    with pytest.raises(ta.TellapartError, match=r"models\.mine\.code was"):
+        Session(study_with(0.2), tmp_path / "lab.sqlite", "p")

@@ -7,6 +7,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import generator
 
 SCATTERED = 2048
 """Candidates, where there are too many to list."""
@@ -70,6 +71,22 @@ class Candidates:
 
     def at_random(self, unused: Array | None, rng: np.random.Generator) -> Array:
         """The rows of an allowed stage."""
+        for each in (rng, generator((0,))):
+            if (rows := self._search(unused, each)) is not None:
+                return rows
+        raise TellapartError(
+            f"found no stage of {self.stage} points that meets the gaps and the rule in [design]"
+        )
+
+    def have_a_stage(self, unused: Array) -> bool:
+        """If so, `at_random` will find one."""
+        if unused.sum() < self.stage:
+            return False
+        # With none used, having no stage is the study's fault, which `at_random` reports.
+        is_easy = self.stage == 1 or not (self.gaps or self.rule) or bool(unused.all())
+        return is_easy or self._search(unused, generator((0,))) is not None
+
+    def _search(self, unused: Array | None, rng: np.random.Generator) -> Array | None:
         for attempt in range(2000):
             rows = np.empty(0, np.intp)
             while len(rows) < self.stage and len(free := np.flatnonzero(self.beside(rows, unused))):
@@ -77,6 +94,4 @@ class Candidates:
                 rows = np.append(rows, free[0] if attempt == 100 else rng.choice(free))
             if len(rows) == self.stage and self.allows(rows):
                 return rows
-        raise TellapartError(
-            f"found no stage of {self.stage} points that meets the gaps and the rule in [design]"
-        )
+        return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.session import first_state, stepwise_utility
 from tellapart.adaptive.state import State
 from tellapart.core.arrays import Array, Parameters
@@ -15,6 +16,7 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.randomness import Stream, generator, seed_or_fresh
 from tellapart.core.workers import Jobs, spread, workers
+from tellapart.planning.alternatives import with_priors_of
 from tellapart.planning.evaluate import SEARCHING
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
@@ -77,7 +79,7 @@ def dry_run(
     """Run the same simulated people through adaptive, fixed and random designs.
 
     A `fixed` design with one step's trials is run whole at every step. The rows of any other
-    take turns. If it is left out, the best one is searched for.
+    take turns, as often as their trials ask. If it is left out, the best one is searched for.
     """
     first = first_state(study)
     chosen = stepwise_utility(study, utility)
@@ -85,12 +87,14 @@ def dry_run(
     steps = whole_number("steps", steps, 1, MOST_SIMULATED_STEPS // 2)
     people = whole_number(f"with {steps:,} steps, people", people, 2, MOST_SIMULATED_STEPS // steps)
     with within("truth"):
-        _check_truth(first, truth)
+        _check_truth(study, truth)
     with workers(jobs):
         table = read_design(
             study, _best_fixed(study, steps, chosen, seed) if fixed is None else fixed
         )
-        work = partial(_people, study, chosen, table, truth, steps, seed)
+        with within("the fixed design"):
+            parts = _in_turn(table, steps, first.chooser.candidates, study.task.is_sequential)
+        work = partial(_people, study, chosen, parts, truth, steps, seed)
         chunks = [range(people)[k : k + _PEOPLE_A_CHUNK] for k in range(0, people, _PEOPLE_A_CHUNK)]
         runs = [run for part in spread(work, chunks, "Simulating people") for run in part]
     courses = {name: _course([run[name] for run in runs]) for name in STRATEGIES}
@@ -98,22 +102,20 @@ def dry_run(
     return DryRun(courses, trials, table, people, truth, chosen.name, seed, study)
 
 
-def _check_truth(first: State, truth: Truth | None) -> None:
+def _check_truth(study: Study, truth: Truth | None) -> None:
     if truth is None:
         return
     if not (isinstance(truth, Mapping) and len(truth) == 1):
         raise TellapartError(f'expected one model, as in {{"power": {{"a": 0.9}}}}, not {truth!r}')
     ((name, values),) = truth.items()
-    models = {model.name: model for model in first.models}
-    if name not in models:
-        raise TellapartError(unknown("model", name, models))
+    if name not in (generating := [model.name for model in study.models if model.probability]):
+        raise TellapartError(unknown("model", name, generating))
     if not isinstance(values, Mapping):
         raise TellapartError(f"expected the parameters of {name!r} by name, not {values!r}")
     for key, value in values.items():
-        if key not in models[name].form.parameters:
-            raise TellapartError(unknown("parameter", key, models[name].form.parameters))
-        if not (isinstance(value, int | float) and math.isfinite(value)):
+        if not isinstance(value, int | float):
             raise TellapartError(f"{key} must be a finite number, not {value!r}")
+    with_priors_of(study, truth)  # The model must work with its parameters fixed there.
 
 
 def _step_trials(state: State) -> int:
@@ -130,7 +132,7 @@ def _best_fixed(study: Study, steps: int, utility: Utility, seed: int) -> Design
 def _people(
     study: Study,
     utility: Utility,
-    fixed: Design,
+    fixed: list[Design],
     truth: Truth | None,
     steps: int,
     seed: int,
@@ -146,7 +148,7 @@ def _people(
         theta = {**first.models[m].prior.draw(1, rng), **stated}
         policies: dict[str, Callable[[State, Stream], Design]] = {
             "adaptive": lambda state, stream: state.best_design(utility, stream),
-            "fixed": lambda state, stream: _in_turn(fixed, state),
+            "fixed": lambda state, stream: fixed[len(state.steps)],
             "random": _at_random,
         }
         run = partial(_session, study, m, theta, steps, (seed, person))
@@ -154,12 +156,27 @@ def _people(
     return runs
 
 
-def _in_turn(fixed: Design, state: State) -> Design:
-    if fixed.total_trials == _step_trials(state) and not state.task.is_sequential:
-        return fixed
-    candidates = state.chooser.candidates
-    rows = (len(state.steps) * candidates.stage + np.arange(candidates.stage)) % fixed.size
-    return Design(fixed.take(rows) | {"trials": np.full(len(rows), candidates.trials)})
+def _in_turn(fixed: Design, steps: int, candidates: Candidates, sequential: bool) -> list[Design]:
+    """A fixed design's part at each step. Every strategy gets the same number of trials."""
+    each, stage = candidates.trials, candidates.stage
+    if fixed.total_trials == each * stage and not sequential:
+        return [fixed] * steps
+    turns, spare = np.divmod(fixed["trials"], each)
+    if (wrong := (spare > 0) | (sequential & (turns > 1))).any():
+        allowed = "the study's" if sequential else "a multiple of the study's"
+        raise TellapartError(
+            f"row {wrong.argmax() + 1} has {fixed['trials'][wrong][0]:,} trials; "
+            f"to take turns, each row needs {allowed} {each:,}"
+        )
+    rows = np.repeat(np.arange(fixed.size), turns)
+    rows = rows[
+        np.argsort(np.concatenate([(np.arange(n) + 0.5) / n for n in turns]), kind="stable")
+    ]
+    settings = [tuple(row.values()) for row in fixed.rows()]
+    if len({settings[row] for row in rows[: steps * stage]}) < len(set(settings)):
+        raise TellapartError(f"{steps:,} steps leave some of its rows unused; give more steps")
+    run = Design(fixed | {"trials": np.full(fixed.size, each)})
+    return [run.take(part) for part in np.resize(rows, (steps, stage))]
 
 
 def _at_random(state: State, stream: Stream) -> Design:

@@ -2,12 +2,12 @@
 
 import ast
 import hashlib
-import inspect
 import textwrap
 from contextlib import suppress
 from typing import Any
 
 from tellapart.models.model import Model
+from tellapart.reading.source import source_of
 from tellapart.tasks.variable import Variable
 
 
@@ -27,11 +27,7 @@ def of_range(variable: Variable) -> Any:
 
 
 def of_rule(rule: Any) -> str:
-    function = rule.args[0]
-    text = getattr(function, "__qualname__", "")
-    with suppress(OSError, TypeError):
-        text = of_code(inspect.getsource(function))
-    return _digest(text.encode())
+    return _digest(of_code(source_of(rule.args[0])).encode(errors="replace"))
 
 
 def of_code(source: str) -> str:

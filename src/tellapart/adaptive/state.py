@@ -89,9 +89,9 @@ class State:
     def without_repeats(self) -> "State":
         return replace(self, unused=np.ones(len(self.chooser.candidates), bool))
 
-    @property
+    @cached_property
     def exhausted(self) -> bool:
-        return self.unused is not None and self.unused.sum() < self.chooser.candidates.stage
+        return self.unused is not None and not self.chooser.candidates.have_a_stage(self.unused)
 
     @property
     def outlook(self) -> Outlook:

@@ -41,7 +41,7 @@ def columns_of(rows: Sequence[Row]) -> dict[str, Array]:
 
 
 def listed(given: Any) -> list[Any]:
-    given = given.tolist() if isinstance(given, np.ndarray) else given
+    given = given.tolist() if hasattr(given, "tolist") else given
     return list(given) if isinstance(given, list | tuple) else [given]
 
 

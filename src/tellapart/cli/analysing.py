@@ -9,8 +9,8 @@ from typer import Exit, Option
 
 import tellapart as ta
 from tellapart.cli import options as o
-from tellapart.cli.output import run, say, working, wrote
-from tellapart.writing.atomic import check_writable, write_atomically
+from tellapart.cli.output import run, say, spare, working, wrote
+from tellapart.writing.atomic import write_atomically
 
 
 def priors(
@@ -26,10 +26,9 @@ def priors(
     json: o.Json = False,
 ) -> None:
     """Infer group priors from earlier data."""
-    if out is not None:
-        check_writable(out, inputs=[data])
 
     def verb(loaded: "ta.Study") -> object:
+        spare(out, loaded, data)
         workers = o.where(jobs, scheduler)
         result = ta.infer_priors(loaded, data, hyperprior=hyperprior, seed=seed, jobs=workers)
         if out is not None:
@@ -74,10 +73,10 @@ def simulate(
     """Simulate data that compare and priors can read."""
     from tellapart.writing.tables import csv_text
 
-    if out is not None:
-        check_writable(out, inputs=[study])
     with working():
-        frame = ta.simulate(ta.load_study(study), design, model, participants, seed)
+        loaded = ta.load_study(study)
+        spare(out, loaded, study, design)
+        frame = ta.simulate(loaded, design, model, participants, seed)
     text = csv_text(frame.columns, frame.itertuples(index=False, name=None))
     if out is None:
         sys.stdout.buffer.write(text.encode())

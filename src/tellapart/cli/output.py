@@ -14,6 +14,7 @@ import typer
 
 import tellapart as ta
 from tellapart.core.text import printable
+from tellapart.writing.atomic import check_writable
 
 
 def say(text: str = "", stream: TextIO | None = None, **style: Any) -> None:
@@ -68,11 +69,12 @@ def run(
 ) -> Any:
     """Load the study, apply a verb to it, and show and save the result, sparing the `inputs`."""
     from tellapart.writing.results import check_folder
+    from tellapart.writing.study import files_named_in
 
     with working():
         loaded = ta.load_study(study)
         if out is not None:
-            check_folder(out, [study, *filter(None, inputs)])
+            check_folder(out, [study, *files_named_in(loaded), *filter(None, inputs)])
         result = verb(loaded)
     try:  # A closed pipe must not cost the files, nor a full disk the answer.
         with working():
@@ -82,6 +84,14 @@ def run(
     if written:
         wrote(", ".join(path.name for path in written) + f" in {out}")
     return result
+
+
+def spare(out: Path | None, study: "ta.Study", *inputs: Path | str) -> None:
+    """Raise if the file cannot be written, or is one that the command reads."""
+    from tellapart.writing.study import files_named_in
+
+    if out is not None:
+        check_writable(out, [*inputs, *files_named_in(study)])
 
 
 def wrote(what: object) -> None:

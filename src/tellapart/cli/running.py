@@ -8,8 +8,7 @@ from typer import Argument, Option
 
 import tellapart as ta
 from tellapart.cli import options as o
-from tellapart.cli.output import run, say, working, wrote
-from tellapart.writing.atomic import check_writable
+from tellapart.cli.output import run, say, spare, working, wrote
 
 
 def conditions(
@@ -77,9 +76,10 @@ def export(
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
 ) -> None:
     """Write a store of adaptive sessions as CSV."""
-    check_writable(out, inputs=[study, store])
     with working():
-        rows = ta.export_sessions(ta.load_study(study), store, out)
+        loaded = ta.load_study(study)
+        spare(out, loaded, study, store)
+        rows = ta.export_sessions(loaded, store, out)
     wrote(f"{rows:,} rows to {out}")
 
 

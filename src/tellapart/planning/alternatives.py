@@ -30,7 +30,7 @@ def other_studies(study: Study, others: Any) -> dict[str, Study]:
     studies = {}
     for name, other in others.items():
         with within(f"the priors {name!r}"):
-            studies[str(name)] = _with_priors_of(study, other)
+            studies[str(name)] = with_priors_of(study, other)
     return studies
 
 
@@ -56,7 +56,7 @@ def _label(other: Any, number: int) -> str:
     return f"{number}: {path.name}" if path else f"other {number}"
 
 
-def _with_priors_of(study: Study, other: Any) -> Study:
+def with_priors_of(study: Study, other: Any) -> Study:
     """The study's task and models, with only the priors changed."""
     if not (isinstance(other, Study) or _is_priors(other)):
         raise TellapartError(f"expected a study or priors by model, not {other!r:.80}")

@@ -33,7 +33,7 @@ def load_object(reference: str, folder: Path) -> tuple[Any, str]:
     if name not in defined:
         public = [key for key in defined if not key.startswith("_")]
         raise TellapartError(f"{path} has an {unknown('name', name, public)}")
-    sources = [p.read_text(encoding="utf-8", errors="surrogateescape") for p in (path, *siblings)]
+    sources = [p.read_text("utf-8-sig", errors="surrogateescape") for p in (path, *siblings)]
     return defined[name], "\n".join([name, *sources])
 
 

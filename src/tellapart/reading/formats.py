@@ -13,7 +13,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
-from tellapart.core.text import listing
+from tellapart.core.text import counted, listing
 from tellapart.reading.cells import name_key, tidy
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".json", ".xlsx", ".xlsm")
@@ -75,6 +75,8 @@ def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
     separator, skipped, header = _layout(text, expected)
     check_rows(str(path), text.count("\n") - skipped - 1)
     cells = _parsed(path, text, separator, skipped, len(header))
+    if len(cells) < text.count("\n") - skipped + (not text.endswith("\n")):
+        _refuse_swallowed_rows(path, cells, separator, skipped)
     width = max((i + 1 for i, name in enumerate(cells[0]) if tidy(name)), default=0)
     for row, column in np.argwhere(cells[:, width:] != ""):
         if value := tidy(cells[row, width + column]):
@@ -120,6 +122,17 @@ def _parsed(path: Path, text: str, separator: str, skipped: int, columns: int) -
         raise TellapartError(
             f"{path}: {cause.split('C error: ')[-1].strip()}; check its separators and quotes"
         ) from error
+
+
+def _refuse_swallowed_rows(path: Path, cells: Array, separator: str, skipped: int) -> None:
+    """Two stray quotes, such as ditto marks, make one cell of all the rows between them."""
+    separators = cells.shape[1] - 2
+    for place, cell in enumerate(cells.flat):
+        if (rows := str(cell).count("\n")) and cell.count(separator) == separators * rows:
+            raise TellapartError(
+                f"{path}, row {skipped + place // cells.shape[1] + 1}: a cell opens a quote "
+                f"that takes in {counted(rows, 'more row')}; remove the stray quotes"
+            )
 
 
 def _read_workbook(path: Path, expected: set[str]) -> Grid:

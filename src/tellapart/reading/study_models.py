@@ -1,6 +1,5 @@
 """A study's `[models]` tables."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from tellapart.models.rule import Rule
 from tellapart.models.simulator import Simulation, Simulator
 from tellapart.reading.code import load_object
 from tellapart.reading.schema import ModelTable, checked
+from tellapart.reading.source import source_of
 from tellapart.tasks.task import Task
 from tellapart.tasks.trials.task import Trials
 
@@ -89,7 +89,7 @@ def _model(name: str, table: ModelTable, probability: float, task: Task, folder:
 
 def _definition(use: Any, kind: str, folder: Path) -> tuple[Entry, str]:
     if not isinstance(use, str):
-        return Entry(use, {}), _source_of(use)
+        return Entry(use, {}), source_of(use)
     if ":" in use or use.endswith(".py"):
         definition, source = load_object(use, folder)
         return Entry(definition, {}), source
@@ -100,18 +100,6 @@ def _definition(use: Any, kind: str, folder: Path) -> tuple[Entry, str]:
             raise TellapartError(f'{use!r} is a model for kind = "{other}", not "{kind}"')
     hint = 'For a model of your own, write use = "my_models.py:name"'
     raise TellapartError(f"{unknown('built-in model', use, BUILT_IN[kind])}\n{hint}")
-
-
-def _source_of(definition: Any) -> str:
-    has_parts = isinstance(definition, Simulator) or hasattr(definition, "parameters")
-    parts = vars(definition).values() if has_parts else [definition]
-    texts = []
-    for part in parts:
-        try:
-            texts.append(inspect.getsource(part) if callable(part) else repr(part))
-        except (OSError, TypeError):
-            texts.append(getattr(part, "__qualname__", type(part).__name__))
-    return "\n".join(texts)
 
 
 def _form(definition: Any, task: Task, priors: Sequence[str]) -> Form:

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tellapart.core.errors import TellapartError
 from tellapart.planning.results import plain
 from tellapart.writing.atomic import check_writable, replace_together
 from tellapart.writing.tables import rows_text
@@ -22,9 +23,8 @@ def save(result: Any, folder: str | PathLike[str]) -> list[Path]:
     from tellapart.report.page import page
 
     folder = Path(folder)
-    earlier = check_folder(folder)
     report = page(result)
-    record = result.to_dict()
+    record = result.to_dict() | {"kind": type(result).__name__}
     if recovery := getattr(result, "recovery", None):
         record["recovery"] = plain(vars(recovery))
     files = {f"{name}.csv": _csv(rows) for name, rows in _tables(record).items() if rows}
@@ -32,23 +32,41 @@ def save(result: Any, folder: str | PathLike[str]) -> list[Path]:
         from tellapart.writing.study import study_text
 
         files[_STUDY] = study_text(result.study, folder)
-    record["files"] = [*files, "result.json", "report.html"]
+    names = [*files, "result.json", "report.html"]
+    check_folder(folder, names=names)
+    # A design's old session would mislead beside a new design, but a comparison must not cost it.
+    others = {name: kind for name, kind in _written(folder).items() if name not in names}
+    stale = [folder / name for name, kind in others.items() if kind == record["kind"]]
+    record["files"] = names
+    record["kept"] = {name: kind for name, kind in others.items() if kind != record["kind"]}
     files["result.json"] = json.dumps(record, indent=2, allow_nan=False) + "\n"
     files["report.html"] = report
-    paths = {folder / name: text for name, text in files.items()}
-    replace_together(paths, stale=[path for path in earlier if path not in paths])
-    return list(paths)
+    replace_together({folder / name: text for name, text in files.items()}, stale)
+    return [folder / name for name in names]
 
 
-def check_folder(folder: Path, inputs: Iterable[Path | str] = ()) -> list[Path]:
-    """Raise unless a result can be saved here. Returns the earlier result's files."""
-    for name in _NAMES:
+def check_folder(
+    folder: Path, inputs: Iterable[Path | str] = (), names: Iterable[str] = _NAMES
+) -> None:
+    """Raise unless files with these names can be saved here."""
+    written = _written(folder)
+    for name in names:
         check_writable(folder / name, inputs)
+        if (folder / name).exists() and name not in written:
+            raise TellapartError(
+                f"{folder / name} has the name of a result's file, but tellapart did not write it; "
+                "move it, or save to another folder"
+            )
+
+
+def _written(folder: Path) -> dict[str, str]:
+    """The files that earlier results left here, each with its kind of result."""
     try:
-        listed = json.loads((folder / "result.json").read_bytes())["files"]
-        return [folder / name for name in _NAMES if name in listed]
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
+        record = json.loads((folder / "result.json").read_bytes())
+        kinds = record.get("kept", {}) | dict.fromkeys(record["files"], record.get("kind"))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+    return {name: kinds[name] for name in _NAMES if name in kinds}
 
 
 def _tables(record: Mapping[str, Any]) -> dict[str, Rows | None]:

@@ -29,10 +29,16 @@ def study_text(study: Study, folder: Path) -> str:
     tables = _writable(study.tables, "")
     source = study.path.parent if study.path else Path.cwd()
     for table, key in _paths(tables):
-        table[key] = _moved(table[key], key != "samples", source, folder.resolve())
+        table[key] = _moved(*_split(table, key), source, folder.resolve())
     document = _original(study)
     _update(document, tables, depth=0)
     return tomlkit.dumps(document)
+
+
+def files_named_in(study: Study) -> list[Path]:
+    """The code and samples that a study file refers to."""
+    source = study.path.parent if study.path else Path.cwd()
+    return [source / _split(table, key)[0] for table, key in _paths(_writable(study.tables, ""))]
 
 
 def _original(study: Study) -> tomlkit.TOMLDocument:
@@ -74,13 +80,18 @@ def _paths(tables: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
             yield model, "samples"
 
 
-def _moved(reference: str, has_name: bool, source: Path, target: Path) -> str:
-    file, colon, name = reference.rpartition(":") if has_name else (reference, "", "")
+def _split(table: Mapping[str, str], key: str) -> tuple[str, str]:
+    """A reference's file, and the ":name" that follows it if it is code."""
+    file = table[key] if key == "samples" else table[key].rpartition(":")[0]
+    return file, table[key][len(file) :]
+
+
+def _moved(file: str, name: str, source: Path, target: Path) -> str:
     if source == target or Path(file).is_absolute():
-        return reference
+        return file + name
     whole = (source / file).parent.resolve() / Path(file).name
     moved = os.path.relpath(whole, target) if whole.drive == target.drive else whole
-    return Path(moved).as_posix() + colon + name
+    return Path(moved).as_posix() + name
 
 
 def _update(written: MutableMapping[str, Any], wanted: Mapping[str, Any], depth: int) -> None:

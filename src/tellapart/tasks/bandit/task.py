@@ -108,7 +108,7 @@ class Bandit(Task):
             low, high = model.prior.support(name)
             if low < 0 or high > 1:
                 raise TellapartError(
-                    f"model {model.name!r}: {name} is a probability, but its prior "
+                    f"model {model.name!r}: {name} is a probability, but "
                     f"{model.prior.describe()[name]} reaches outside 0 to 1"
                 )
 
