@@ -227,8 +227,10 @@ def test_the_error_holds_for_a_model_that_jumps_with_its_parameter(x):
     study = ta.make_study(task={"kind": "trials", "trials": 10}, design={"x": [x]}, models=models)
     high, low, flat = (stats.binom.pmf(range(11), 10, p) for p in (0.95, 0.5, 0.6))
     expected = distance.jensenshannon(x * high + (1 - x) * low, flat) ** 2
-    found = ta.evaluate(study, {"x": [x]})
-    assert abs(found.value - expected) < 3 * found.se < 0.005
+    exact = ta.evaluate(study, {"x": [x]})
+    scorer = Scorer(prepare(study, [exact.design], (0,)), UTILITIES["information"])
+    for found in (exact, simulated_score(scorer, exact.design, (1,), None).estimate):
+        assert abs(found.value - expected) < 3 * found.se <= 0.006
 
 
 def test_a_simulated_recovery_matrix_agrees_with_the_closed_form_for_linear_models():

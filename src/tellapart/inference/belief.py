@@ -14,7 +14,8 @@ from tellapart.inference.cloud import posterior_cloud
 from tellapart.inference.fit import best_fit
 from tellapart.inference.importance import sampled_evidence
 from tellapart.inference.likelihood import Evidence, Likelihood
-from tellapart.inference.nodes import Layout, Nodes, Ruler
+from tellapart.inference.nodes import Layout, Nodes
+from tellapart.inference.survey import Ruler
 from tellapart.inference.weights import normalised
 from tellapart.models.distributions import Integers
 from tellapart.models.model import Model
@@ -171,7 +172,7 @@ class Belief:
         """Whether the nodes are a grid that soon holds every value of each stepped parameter."""
         pairs = zip(self.prior.axes.values(), self.prior.continuous, strict=True)
         whole = all(smooth or (isinstance(p, Integers) and p.count <= 128) for p, smooth in pairs)
-        return whole and len(self.prior.axes) <= 3
+        return whole and len(self.prior.axes) <= 3 and not self.layout.jumps.any()
 
     def _most_nodes(self, likelihood: Likelihood) -> int:
         if self.model.jeffreys or not self.prior.continuous.any():

@@ -6,7 +6,6 @@ wherever it lies, and the midpoint rule converges geometrically on it.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +13,13 @@ from scipy.special import ndtr, ndtri
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import even_points
+from tellapart.inference.survey import CENTRES, Ruler, survey
 from tellapart.inference.weights import normalised
 from tellapart.models.distributions import Integers
 from tellapart.models.prior import Prior
 
-Ruler = Callable[[Parameters], Array]
-"""How far each of F predictions moves, in standard errors, between neighbours on the last axis.
-
-Parameters [..., n] give [F, ..., n - 1].
-"""
-
-_EDGES = np.linspace(-6, 6, 41)
-_CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
-_MEANS = np.append(0.0, _CENTRES)
-_SDS = np.append(2.4, np.full(len(_CENTRES), 0.6))
+_MEANS = np.append(0.0, CENTRES)
+_SDS = np.append(2.4, np.full(len(CENTRES), 0.6))
 _FINE = np.linspace(-12, 12, 241)
 _FINE_CDFS = ndtr((_FINE[:, None] - _MEANS) / _SDS)
 
@@ -35,6 +27,8 @@ _PRIOR_NODES = 5
 """Nodes along an axis at level 0 that follow the prior alone."""
 _SPACING = 4.2
 """Standard errors between further nodes at level 0."""
+_ACROSS_JUMPS = 16
+"""How many times more nodes a model gets if its predictions jump."""
 _GROWTH = 1.4
 _MOST_GRID_AXES = 3
 
@@ -61,9 +55,21 @@ class Layout:
         # Each axis's density of nodes is a mixture of normals; these are its weights.
         self._mixtures = np.zeros((len(prior.axes), len(_MEANS)))
         self._mixtures[:, 0] = _PRIOR_NODES
+        self.jumps = np.zeros(len(prior.axes), bool)
+        """The axes along which a prediction jumps."""
         if ruler and prior.continuous.any():
-            lengths = _arc_lengths(prior, ruler, follow_prior)
+            lengths, self.jumps[prior.continuous] = survey(prior, ruler, follow_prior)
             self._mixtures[prior.continuous, 1:] = lengths / _SPACING
+            self._mixtures[self.jumps, 0] *= _ACROSS_JUMPS ** (1 / max(1, self.jumps.sum()))
+
+    def roughness(self, level: int) -> float:
+        """About the prior mass that falls on the wrong side of a jump.
+
+        It changes erratically, so two levels that agree say nothing of it.
+        """
+        if not (self.jumps.any() and self._is_grid):
+            return 0.0
+        return 0.5 / np.min(self._counts(level), where=self.jumps, initial=2**30)
 
     def size(self, level: int) -> int:
         """How many nodes this level asks for."""
@@ -125,17 +131,3 @@ class Layout:
             density = np.exp(-0.5 * standard**2) @ (weights / _SDS) / math.sqrt(2 * math.pi)
             z = z - (ndtr(standard) @ weights - fractions) / density
         return z, -np.log(density)
-
-
-def _arc_lengths(prior: Prior, ruler: Ruler, follow_prior: bool) -> Array:
-    """[continuous axes, cells]: how far the predictions move across each cell of each axis."""
-    axes = np.flatnonzero(prior.continuous)
-    probes = (1.3 if follow_prior else 2.0) * ndtri(even_points(12, len(prior.axes)))
-    z = np.tile(probes[None, :, None, :], (len(axes), 1, len(_EDGES), 1))
-    for row, axis in enumerate(axes):
-        z[row, :, :, axis] = _EDGES
-    theta, tilt = prior.from_normal(z)
-    moves = np.sqrt((ruler(theta) ** 2).sum(axis=0))
-    moves = np.where(np.isfinite(tilt[..., 1:] + tilt[..., :-1]), np.minimum(moves, 1e4), 0)
-    lengths = (moves**4).mean(axis=1) ** 0.25
-    return lengths * np.exp(-(_CENTRES**2) / 16) if follow_prior else lengths

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,7 @@ def exact_score(
     """Refine the nodes until the value settles. None if no enumeration is affordable."""
     exact = partial(scorer.exact, design, effort=effort, negligible=negligible)
     found = None
-    for level, value, error in refinements(exact, tolerance, scorer.is_closed_form(design)):
+    for level, value, error in refinements(scorer, design, tolerance, exact):
         found = Score(Estimate(value, float(error), "exact"), level, np.empty(0))
         scale = 1.0 if scorer.utility.ceiling else min(1.0, max(abs(value), 1e-6))
         # Sums over nodes hold about seven digits, which is all that a large value can have.
@@ -73,32 +72,32 @@ def exact_score(
 
 
 def refinements(
-    exact: Callable[[int], tuple[Any, float] | None], tolerance: float, closed_form: bool
+    scorer: Scorer,
+    design: Design,
+    tolerance: float,
+    exact: Callable[[int], tuple[Any, float] | None],
 ) -> Iterator[tuple[int, Any, Array]]:
     """Each level, the values on its nodes, and their errors, for as long as `exact` gives any.
 
     It takes a level, and gives the values and the probability that was left out of them.
     """
-    last, changes = None, []
+    closed_form = scorer.is_closed_form(design)
+    last, before = None, np.array(tolerance)
     for level in range(1 if tolerance > 1e-4 else 2, FINEST):
         if (found := exact(level)) is None:
             return
         values, left_out = found
-        last = values if closed_form else last
-        if last is not None:
+        missed = abs(left_out) * np.maximum(1, values) if left_out else np.zeros(np.shape(values))
+        if closed_form:
+            yield level, values, missed
+        elif last is not None:
             with np.errstate(invalid="ignore"):
-                changes.append(np.where(values == last, 0.0, np.abs(values - last)))
-            missed = abs(left_out) * np.maximum(1, values) if left_out else 0.0
-            yield level, values, _error(changes, 0.0 if closed_form else tolerance) + missed
+                change = np.where(values == last, 0.0, np.abs(values - last))
+            # One small change can be luck, so the change before it counts too.
+            least = np.maximum(before / 4, scorer.analysis.roughness(level))
+            yield level, values, np.maximum(change, least) + missed
+            before = change
         last = values
-
-
-def _error(changes: list[Array], tolerance: float) -> Array:
-    """One small change can be luck, so the one before it counts too, or else the tolerance."""
-    rises = sum(later.max() > earlier.max() for earlier, later in pairwise(changes))
-    if rises > 1:  # A model that jumps as a parameter moves settles slowly, and by fits.
-        return np.max(changes[-3:], axis=0)
-    return np.maximum(changes[-1], (changes[-2] if len(changes) > 1 else tolerance) / 4)
 
 
 def simulated_score(
@@ -164,7 +163,8 @@ def settle(
             moves = np.where(fine == coarse, 0.0, fine - coarse)
             move = moves.mean(axis=-1)
             noise = moves.std(axis=-1) / math.sqrt(moves.shape[-1])
-        error = np.hypot(_STILL_TO_COME * move, noise)
+        to_come = np.maximum(_STILL_TO_COME * np.abs(move), scorer.analysis.roughness(level + 1))
+        error = np.hypot(to_come, noise)
         if (
             error.max() < tolerance
             or level == FINEST

@@ -34,10 +34,10 @@ class Recovery:
 
 def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recovery:
     names = [analysis.models[model].name for model in analysis.generating]
-    if exact := _enumerated(analysis, design):
+    scorer = Scorer(analysis, UTILITIES["recovery"])
+    if exact := _enumerated(scorer, design):
         return Recovery(names, *exact, "exact")
     # Every cell must settle: their mean hardly moves while nodes trade one error for another.
-    scorer = Scorer(analysis, UTILITIES["recovery"])
     pilot = partial(_wins, analysis, design, (*stream, 0))
     level, move, inner = settle(scorer, design, _INNER, pilot, _SECONDS)
     rows = int(np.clip(_SECONDS / scorer.cost(design, level), 1000, 10_000))
@@ -47,8 +47,9 @@ def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recov
     return Recovery(names, chances, error, "simulation")
 
 
-def _enumerated(analysis: Analysis, design: Design) -> tuple[Array, Array] | None:
+def _enumerated(scorer: Scorer, design: Design) -> tuple[Array, Array] | None:
     """The chances and their errors. None if that is too costly."""
+    analysis = scorer.analysis
 
     def exact(level: int) -> tuple[Array, float] | None:
         if (table := analysis.enumerate(design, level, 1.0, 1e-11)) is None:
@@ -57,7 +58,7 @@ def _enumerated(analysis: Analysis, design: Design) -> tuple[Array, Array] | Non
         return chances @ share_of_wins(table.log_posterior[analysis.generating]).T, 0.0
 
     found = None
-    for _, chances, errors in refinements(exact, _TOLERANCE, analysis.is_closed_form(design)):
+    for _, chances, errors in refinements(scorer, design, _TOLERANCE, exact):
         found = chances, errors
         if errors.max() < _TOLERANCE:
             break

@@ -63,6 +63,10 @@ class Analysis:
         """Whether the evidence is the same at every level."""
         return all(map(Belief.has_closed_form, self.beliefs, self._likelihoods(design)))
 
+    def roughness(self, level: int) -> float:
+        """The error that comparing levels cannot show."""
+        return max(self.beliefs[model].layout.roughness(level) for model in self.generating)
+
     def cost(self, design: Design, level: int, fits: bool) -> float:
         """Rough seconds to simulate a row from every model and weigh it, and perhaps to fit it."""
         nanoseconds = 0.0

@@ -12,7 +12,7 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.inference.belief import Integrals
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.nodes import Ruler
+from tellapart.inference.survey import Ruler
 from tellapart.models.model import Model
 from tellapart.tasks.misfit import Fit
 from tellapart.tasks.space import Space

@@ -14,7 +14,7 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.inference.belief import Integrals
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.nodes import Ruler
+from tellapart.inference.survey import Ruler
 from tellapart.models.learner import Learner
 from tellapart.models.model import Model
 from tellapart.models.rule import Rule

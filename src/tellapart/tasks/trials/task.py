@@ -16,7 +16,7 @@ from tellapart.core.randomness import even_points, generator
 from tellapart.inference.belief import Integrals
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LinearLikelihood
-from tellapart.inference.nodes import Ruler
+from tellapart.inference.survey import Ruler
 from tellapart.models.model import Model
 from tellapart.models.simulator import Simulation
 from tellapart.tasks.analysis import Analysis
