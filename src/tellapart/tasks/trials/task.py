@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -205,7 +205,7 @@ class Trials(Task):
         statistics = self.response.statistics(data)
         short = isinstance(self.response, Binomial) and data.trials.sum(axis=1).max() <= 5000
         precision = np.float32 if short and len(data) > 100 and allow_single(models) else np.float64
-        terms = [self._terms(model, data) for model in models]
+        terms = [_Terms(model, self.response, data) for model in models]
         return [LinearLikelihood(statistics, each, data.constant, precision) for each in terms]
 
     def squared_error(self, model: Model, data: Responses) -> Likelihood:
@@ -262,22 +262,28 @@ class Trials(Task):
         points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), places.T, strict=True)}
         return Design(points | {"trials": np.ones(len(places))}).take(self.allows_each(points))
 
-    def _terms(self, model: Model, data: Responses) -> Callable[[Parameters], Array]:
-        # Checked on first use, since a squared error needs no likelihood.
-        check = cache(partial(require_digits, model, self.response, data))
-
-        def terms(theta: Parameters) -> Array:
-            check()
-            return self.response.terms(self.predict(model, data.points, theta))
-
-        return terms
-
     def _moves(self, model: Model, points: Points, trials: Array, theta: Parameters) -> Array:
         moves = self.response.moves(self.predict(model, points, theta))
         return (moves.T * np.sqrt(np.resize(trials, len(moves)))).T
 
     def _even_trials(self, rows: int) -> Array:
         return apportion(self.budget, np.ones(rows)) if self.budget else np.full(rows, self.trials)
+
+
+@dataclass
+class _Terms:
+    """A likelihood's terms. Precision is checked on first use, as a squared error needs none."""
+
+    model: Model
+    response: Response
+    data: Responses
+    checked: bool = False
+
+    def __call__(self, theta: Parameters) -> Array:
+        if not self.checked:
+            require_digits(self.model, self.response, self.data)
+            self.checked = True
+        return self.response.terms(predict(self.model, self.response, self.data.points, theta))
 
 
 def _short(values: Array, variable: Variable) -> Array:
