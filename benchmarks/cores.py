@@ -6,6 +6,7 @@ The target is 90% of the plain loop's speed-up, in wall time.
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -39,7 +40,7 @@ def main():
     options = parser.parse_args()
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
     job(0.01, 1)  # Compiles, so that neither side pays for that.
-    ideal = 2 * loops(1) / loops(2)
+    ideal = statistics.median(2 * loops(1) / loops(2) for _ in range(9))  # One pair is noisy.
     alone, value = job(options.se, 1)
     print(f"plain loop: speed-up {ideal:.2f}\none job: {alone:.1f} s")
     for workers in ("starting", "started"):
