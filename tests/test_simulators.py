@@ -76,7 +76,7 @@ def test_one_classifier_serves_every_design_and_uses_no_likelihood(monkeypatch):
     known = ta.make_study(**tables, models={"power": {}, "exponential": {}})
     hidden = ta.make_study(**tables, models={"power": {"likelihood": False}, "exponential": {}})
     with monkeypatch.context() as patch:
-        patch.delattr(Trials, "_terms")
+        patch.delattr(Trials, "likelihoods")
         found = ta.design(hidden, effort=0.01, se=0.005, seed=1)
     exact = ta.evaluate(known, found.design, se=0.005, seed=1)
     assert exact.value > ta.evaluate(known, {"lag": [9.53, 26.9, 252]}, se=0.005, seed=1).value
