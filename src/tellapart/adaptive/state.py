@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -137,8 +137,10 @@ class State:
         return bool(self.task.fit(self.models, [data], integrals).each[0] < ALARM)
 
     def _updated(self, step: Step) -> tuple[Posterior, ...]:
+        all_data = cache(lambda: self.procedure.data((*self.steps, step))[1])
+
         def everything(model: Model) -> Likelihood:
-            return self.task.likelihoods([model], self.procedure.data((*self.steps, step))[1])[0]
+            return self.task.likelihoods([model], all_data())[0]
 
         latest = self.task.likelihoods(self.models, self.procedure.latest(step))
         best = max(each.log_evidence for each in self.posteriors)

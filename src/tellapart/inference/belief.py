@@ -142,7 +142,7 @@ class Belief:
             value[rows], last[rows] = finer, change
             settled = (error[rows] < tolerance) & (resolved > enough) & (finer > -np.inf) | complete
             rows = rows[~settled]
-            level = level + 1
+            level += 1
         return value, error, rows
 
     def best_fit(self, likelihood: Likelihood, level: int, tolerance: float = 1e-3) -> Array:

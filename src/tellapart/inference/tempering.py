@@ -10,6 +10,7 @@ from tellapart.core.arrays import Array
 from tellapart.core.randomness import systematic
 from tellapart.inference.linear import LOG_ZERO, RULED_OUT
 from tellapart.inference.nodes import log_normal_density
+from tellapart.inference.weights import relative
 
 _ISLANDS, _PARTICLES, _MOVES = 12, 400, 12
 _MOST_TEMPERATURES = 300
@@ -32,7 +33,7 @@ def temper(
         rise = _greatest_rise(height, 1 - power)
         log_weight = np.where(height > RULED_OUT, rise * height, LOG_ZERO)
         log_evidence += logsumexp(log_weight, axis=1) - math.log(_PARTICLES)
-        weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+        weight = relative(log_weight)
         kept = np.array([systematic(row, _PARTICLES, rng.random()) for row in weight])
         z = z[islands, kept]
         height = height[islands, kept]
@@ -50,8 +51,8 @@ def temper(
             stride *= math.exp(taken.mean() - 0.35)
         if power > 1 - 1e-12:
             break
-    relative = np.exp(log_evidence - log_evidence.max())
-    error = relative.std(ddof=1) / relative.mean() / math.sqrt(_ISLANDS)
+    evidence = relative(log_evidence)
+    error = evidence.std(ddof=1) / evidence.mean() / math.sqrt(_ISLANDS)
     log_weight = np.repeat(log_evidence, _PARTICLES) - math.log(height.size)
     return z.reshape(-1, axes), log_weight, error if power > 1 - 1e-12 else math.inf
 

@@ -73,9 +73,10 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 def _read_delimited(path: Path, text: str, expected: set[str]) -> Grid:
     separator, skipped, header = _layout(text, expected)
-    check_rows(str(path), text.count("\n") - skipped - 1)
+    lines = text.count("\n") - skipped
+    check_rows(str(path), lines - 1)
     cells = _parsed(path, text, separator, skipped, len(header))
-    if len(cells) < text.count("\n") - skipped + (not text.endswith("\n")):
+    if len(cells) < lines + (not text.endswith("\n")):
         _refuse_swallowed_rows(path, cells, separator, skipped)
     width = max((i + 1 for i, name in enumerate(cells[0]) if tidy(name)), default=0)
     for row, column in np.argwhere(cells[:, width:] != ""):

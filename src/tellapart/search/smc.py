@@ -7,7 +7,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.randomness import systematic
-from tellapart.inference.weights import effective_size
+from tellapart.inference.weights import effective_size, relative
 from tellapart.search.found import Found, best_of, designs_at
 from tellapart.search.mcmc import log_utility, propose
 from tellapart.search.objective import Objective
@@ -27,8 +27,7 @@ def smc(objective: Objective, space: Space) -> Found:
     history = []
     for _ in range(STAGES):
         rise = _next_rise(log_utility(values), limit=10 + sharpness)
-        log_weight = rise * log_utility(values)
-        survivors = systematic(np.exp(log_weight - log_weight.max()), size, rng.random())
+        survivors = systematic(relative(rise * log_utility(values)), size, rng.random())
         x = x[survivors]
         sharpness = sharpness + rise
         for _ in range(moves):

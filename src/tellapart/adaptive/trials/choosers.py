@@ -109,9 +109,8 @@ class RacingPoints(Racing):
         )
         people = Prediction(np.hstack(means), None if sds[0] is None else np.hstack(sds))
         trials = np.full((1, 1), float(self.task.trials))
-        noise = np.minimum(
-            np.arange(design.size), self.task.points - 1
-        )  # The field shares its noise.
+        # The field shares its noise.
+        noise = np.minimum(np.arange(design.size), self.task.points - 1)
         totals, squares = self.task.response.draw(people, trials, rng, noise)
         squares = None if squares is None else squares.reshape(-1, 1)
         data = Responses({}, trials, totals.reshape(-1, 1), squares)

@@ -48,9 +48,9 @@ class Stages(Procedure):
         rule = (lambda design: task.allows(task.points_of(design))) if task.rule else None
         candidates = Candidates(_points(task, models), task.trials, task.points, gaps, rule)
         few = task.points == 1 and len(models) * len(candidates) * (task.trials + 2) <= _MOST_CELLS
-        return (Counts if few and isinstance(task.response, Binomial) else RacingPoints)(
-            task, candidates
-        )
+        if few and isinstance(task.response, Binomial):
+            return Counts(task, candidates)
+        return RacingPoints(task, candidates)
 
     def describe(self) -> dict[str, Any]:
         task = self.task

@@ -72,12 +72,12 @@ def _call(model: Model, curve: Curve, arguments: Mapping[str, Array], full: tupl
         with np.errstate(all="ignore"):
             return curve.function(**{k: arguments[k] for k in curve.variables + curve.parameters})
     except Exception as error:
-        for_numbers = isinstance(error, TypeError | ValueError)
+        advice = ""
+        if isinstance(error, TypeError | ValueError):
+            advice = "; use np.exp, np.where and the like, not math or if"
         raise TellapartError(
             f"model {model.name!r} raised {type(error).__name__}: {error}. Its arguments were "
-            f"NumPy arrays, starting {_inputs(arguments, full, 0)}"
-            + "; use np.exp, np.where and the like, not math or if"
-            * for_numbers
+            f"NumPy arrays, starting {_inputs(arguments, full, 0)}{advice}"
         ) from error
 
 

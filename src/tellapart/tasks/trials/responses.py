@@ -178,7 +178,7 @@ class Poisson(Response):
         mean = trials * prediction.mean
         # Inversion takes time in proportion to the sd, so the largest counts are drawn afresh.
         large = mean > 1e4
-        small = np.where(mean > 1e4, 0, mean)
+        small = np.where(large, 0, mean)
         first = _first_count(small)
         chance = np.exp(xlogy(first, small) - small - gammaln(first + 1))
         totals = count_quantiles(rng.random(mean.shape)[noise], first, chance, 0 * small, small)
