@@ -64,3 +64,20 @@ def test_a_simulator_that_differs_from_the_likelihood():
     study = ta.make_study(task={"kind": "bandit", "trials": 20}, models={"wsls": {}})
     study = replace(study, task=Careless(**vars(study.task)))
     assert "standard errors" in failures(study)["likelihood"]
+
+
+def test_a_learner_s_parameters_that_cancel_or_never_act_are_idle():
+    def update(values, choice, reward, alpha):
+        values[choice] += alpha * (reward - values[choice])
+
+    def idle(choose, trials, *names):
+        mine = ta.Learner(start={"values": 0.5}, choose=choose, update=update)
+        models = {"mine": {"use": mine, "priors": dict.fromkeys(names, "beta(2, 2)")}}
+        study = ta.make_study(task={"kind": "bandit", "trials": trials}, models=models)
+        return failures(study)["parameters"].partition(" never changed")[0]
+
+    def shifted(values, beta, shift):
+        return ta.softmax(beta * values + shift)
+
+    assert idle(shifted, 20, "beta", "alpha", "shift") == "shift"
+    assert idle(lambda values, beta: ta.softmax(beta * values), 1, "beta", "alpha") == "beta, alpha"

@@ -136,7 +136,7 @@ class Trials(Task):
         ]
 
     def check(self, model: Model) -> None:
-        if not (spread := self._spread()).size:
+        if not (spread := self._spread(64)).size:
             return
         if isinstance(model.form, Simulation):
             check_simulator(self, model, Design(spread | {"trials": np.full(spread.size, 2)}))
@@ -144,7 +144,7 @@ class Trials(Task):
             check_curve(model, self.response, self.points_of(spread))
 
     def probes(self, short: bool = False) -> list[Design]:
-        if not (spread := self._spread()).size:
+        if not (spread := self._spread(128)).size:
             raise TellapartError("no point that was tried meets the constraint in [design]")
         return [spread, spread.take(np.arange(spread.size)[-3:])] if short else [spread]
 
@@ -255,9 +255,9 @@ class Trials(Task):
     def designs_like(self, data: Responses, rng: np.random.Generator) -> Iterator[Design]:
         return (Design({**data.points, "trials": p["trials"]}) for p in self.participants(data))
 
-    def _spread(self) -> Design:
+    def _spread(self, count: int) -> Design:
         """Allowed points at the corners, all over the ranges, and near their lower ends."""
-        cube = even_points(64, len(self.ranges))
+        cube = even_points(count, len(self.ranges))
         places = np.vstack([np.round(cube[:16]), cube, cube**4])
         points = {k: v.at(u) for (k, v), u in zip(self.ranges.items(), places.T, strict=True)}
         return Design(points | {"trials": np.ones(len(places))}).take(self.allows_each(points))
