@@ -19,7 +19,6 @@ from tellapart.adaptive.script import sources
 from tellapart.compile import javascript
 from tellapart.compile.graph import OPERATIONS, SPECIAL, Case, Node
 from tellapart.core.randomness import systematic
-from tellapart.kinds.trials.densities import family_of
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="node is not on PATH")
 
@@ -75,7 +74,7 @@ def share_of_best(study, state, design, outcomes):
         if outcomes.chance:
             each = np.array([outcomes.chance(y, prediction) for y in outcomes.values])
         else:
-            family = family_of(model, task.response)
+            family = task.responder(model).family
             each = np.exp(
                 [family.log_density((np.full(1, y),), prediction) for y in outcomes.values]
             )

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import tellapart as ta
+from tellapart.kinds.trials.sums import with_response
 from tellapart.responses.response import Response
 
 FAMILIES = [{"response": "binomial"}, {"response": "poisson"}, {"response": "normal", "sd": 0.3}]
@@ -30,7 +31,7 @@ def without_fast_paths(study):
         sample = staticmethod(family.sample)
         prediction = staticmethod(family.prediction)
 
-    return replace(study, task=replace(study.task, response=Plain()))
+    return replace(study, task=with_response(study.task, Plain()))
 
 
 @each_family
@@ -39,7 +40,7 @@ def test_sufficient_statistics_give_the_sum_of_log_densities(keys):
     model = study.models[0]
     rng = np.random.default_rng(0)
     theta = model.prior.draw(5, rng)
-    y = study.task.measurements(model, DESIGN, theta, 5, rng)
+    y = study.task.responder(model).measurements(DESIGN, theta, 5, rng)
     logs = []
     for task in (study.task, without_fast_paths(study).task):
         data = task.response.collected(task.points_of(DESIGN), DESIGN["trials"], y)

@@ -24,6 +24,11 @@ class Procedure(ABC):
     def __init__(self, task: Task) -> None:
         self.task = task
 
+    @classmethod
+    def of(cls, task: Task) -> "Procedure":
+        """A kind may have a quicker one for some of its tasks."""
+        return cls(task)
+
     @abstractmethod
     def chooser(self, models: Sequence[Model]) -> Chooser:
         """The quickest that suits the task."""

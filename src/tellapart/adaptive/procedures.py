@@ -16,7 +16,7 @@ from tellapart.tasks.task import Task
 
 
 def procedure_of(task: Task) -> Procedure:
-    return kind_named(task.kind).Procedure(task)
+    return kind_named(task.kind).Procedure.of(task)
 
 
 def read_step(study: Study, design: Any, response: Any) -> Step:

@@ -17,7 +17,6 @@ from tellapart.compile.tracing import trace
 from tellapart.core.errors import TellapartError, within
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.curve import Curve
-from tellapart.models.density import DensityForm
 from tellapart.models.model import Model
 from tellapart.responses.response import Points
 
@@ -56,8 +55,7 @@ def described(task: Trials, model: Model, candidates: Points, has_rivals: bool) 
 
 def _cases(task: Trials, model: Model, candidates: Points) -> list[Case]:
     """A model gets real words, so it is traced once for each combination of them."""
-    curve = model.form.log_density if isinstance(model.form, DensityForm) else model.form
-    assert isinstance(curve, Curve)
+    curve = task.responder(model).formula
     names = [name for name in curve.variables if name in task.words]
     wordings = sorted({*zip(*(candidates[name].tolist() for name in names), strict=True)}) or [()]
     if len(wordings) > _MOST_WORDINGS:
@@ -84,8 +82,6 @@ def _traced(task: Trials, model: Model, curve: Curve, words: Mapping[str, str]) 
         given |= {name: symbols("data", name, (1, 1)) for name in curve.variables}
         given |= {name: np.full((1, 1), word) for name, word in words.items()}
         returned = curve.function(**{name: given[name] for name in curve.arguments})
-        if isinstance(model.form, DensityForm):
-            return [returned]
         if isinstance(returned, Symbolic) and returned.size > 1:  # A stack of categories.
             returned = list(returned)
         return task.response.prediction(model.name, returned, _within_limits)

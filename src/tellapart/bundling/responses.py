@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,11 +10,8 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
-from tellapart.kinds.trials.densities import family_of
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.model import Model
-from tellapart.responses.categorical import Categorical
-from tellapart.responses.measured import Measured
 from tellapart.responses.response import Points, Prediction, Response
 
 FAMILIES = ("binomial", "categorical", "density", "normal", "poisson")
@@ -33,23 +31,10 @@ _REPEATED = 5
 
 
 def described(task: Trials, models: Sequence[Model], candidates: Points) -> dict[str, Any]:
-    response = task.response
-    found: dict[str, Any] = {
-        "name": response.name,
-        "observed": response.observed,
-        "measures": response.measures,
-    }
-    if isinstance(response, Categorical):
-        found["categories"] = response.categories
-    if not isinstance(response, Measured):
-        return found | {"expects": response.expects}
-    supports = [vars(response.support_of(name)) for name in response.measures]
-    nodes, widths = _grid(task, models, candidates)
-    grid = {"nodes": nodes, "logWidths": np.log(widths).round(4)}
-    return found | grid | {"expects": "a log density", "supports": supports}
+    return task.response.in_browser(partial(_grid, task, models, candidates))
 
 
-def _grid(task: Trials, models: Sequence[Model], candidates: Points) -> tuple[Array, Array]:
+def _grid(task: Trials, models: Sequence[Model], candidates: Points) -> dict[str, Any]:
     """Responses [outcomes, measures] that stand for all when designs are scored, and their widths.
 
     A sampler cannot be translated, so it is run here. The evidence never uses the grid.
@@ -57,7 +42,7 @@ def _grid(task: Trials, models: Sequence[Model], candidates: Points) -> tuple[Ar
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(candidates[task.variables[0]]))[:_PLACES]
     points = {name: candidates[name][rows] for name in task.variables}
-    families = [family_of(model, task.response) for model in models]
+    families = [task.responder(model).family for model in models]
     predictions = [
         task.predict(model, points, {"": np.empty(_PEOPLE), **model.prior.draw(_PEOPLE, rng)})
         for model in models
@@ -71,7 +56,7 @@ def _grid(task: Trials, models: Sequence[Model], candidates: Points) -> tuple[Ar
         grid = np.array([*product(*lines)])
         nodes, widths = grid[..., 0], grid[..., 1].prod(axis=1)
         if all(_sums_to_one(family, prediction, nodes, widths) for family, prediction in pairs):
-            return nodes, widths
+            return {"nodes": nodes, "logWidths": np.log(widths).round(4)}
     raise TellapartError(
         f"a bundle scores designs on a grid of up to {_MOST_OUTCOMES:,} responses, and the models' "
         "densities do not sum to 1 on it. Run `tellapart check`. If they are right but narrow, "

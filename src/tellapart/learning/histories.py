@@ -65,8 +65,8 @@ class Histories:
 
     @cached_property
     def _clock(self) -> dict[str, Array]:
-        firsts, lengths = self.problem_starts[:-1], np.diff(self.problem_starts)
-        trial = np.arange(1, len(self.choices) + 1) - firsts.repeat(lengths)
+        lengths = np.diff(self.problem_starts)
+        trial = np.arange(1, len(self.choices) + 1) - self.firsts
         return {"trial": trial, "horizon": lengths.repeat(lengths)}
 
     @property
@@ -137,15 +137,35 @@ class Histories:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     @property
+    def firsts(self) -> Array:
+        """For each trial, the first of its problem."""
+        return self.problem_starts[:-1].repeat(np.diff(self.problem_starts))
+
+    @property
+    def chosen(self) -> Array:
+        """[trials, arms]: true for each trial's choice."""
+        return self.choices[:, None] == np.arange(self.arms)
+
+    @property
     def wins(self) -> Array:
         """1 where a reward beats the mean of 0 and the problem's earlier rewards, and else 0.
 
         So rewards of 0 and 1 stay as they are.
         """
-        firsts = self.problem_starts[:-1].repeat(np.diff(self.problem_starts))
+        firsts = self.firsts
         earlier = self.rewards.cumsum() - self.rewards
         mean = (earlier - earlier[firsts]) / (np.arange(len(firsts)) - firsts + 1)
         return (self.rewards > mean).astype(np.int8)
+
+    @property
+    def leading(self) -> Array:
+        """[trials, arms]: whose (wins + 1) / (pulls + 1) is the greatest so far in the problem."""
+        chosen = self.chosen
+        events = np.array([chosen * self.wins[:, None], chosen])
+        so_far = events.cumsum(axis=1) - events
+        wins, pulls = so_far - so_far[:, self.firsts]
+        values = (wins + 1) / (pulls + 1)
+        return values == values.max(axis=1, keepdims=True)
 
     @property
     def totals(self) -> Array:

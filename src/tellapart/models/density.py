@@ -6,10 +6,11 @@ from typing import Any
 
 from tellapart.core.errors import TellapartError
 from tellapart.models.curve import Curve
+from tellapart.models.definition import Definition
 
 
 @dataclass(frozen=True)
-class Density:
+class Density(Definition):
     """A model of one trial's measures, for a study with ``response = "density"``.
 
     Both functions take design variables and parameters by name, as NumPy arrays, and work element
@@ -41,6 +42,9 @@ class Density:
         for given in (self.log_density, self.sample):
             if not callable(given):
                 raise TellapartError(f"a Density is made of functions, not {given!r}")
+
+    def stated(self) -> dict[str, Any]:
+        return {".log_density": self.log_density, ".sample": self.sample}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from tellapart.compile.symbols import as_array
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.models.availability import among_available, softmax_of_array
+from tellapart.models.definition import Definition
 
 OUTCOME = ("choice", "reward")
 COUNTS = ("wins", "losses")
@@ -39,7 +40,7 @@ def softmax(scores: Array | Sequence[Any]) -> Array:
     return softmax_of_array(_stacked(scores))
 
 
-class Learner:
+class Learner(Definition):
     """A model that chooses an arm from its state, then updates that state from the reward.
 
     The functions' arguments are matched by name: the states, then `choice`, `reward`, `trial`,
@@ -95,6 +96,10 @@ class Learner:
         names = [entry for entry in starts if isinstance(entry, str)]
         names += [*self.choose_takes, *self.update_takes]
         self.parameters = tuple(dict.fromkeys(name for name in names if name not in given))
+
+    def stated(self) -> dict[str, Any]:
+        starts = {f".start.{name}": list(each) for name, each in self.start.items()}
+        return starts | {".choose": self.choose, ".update": self.update}
 
     def with_columns(self, columns: Sequence[str]) -> "Learner":
         """The same for a task whose trials have these further columns, which are no parameters."""

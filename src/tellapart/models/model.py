@@ -2,25 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, Protocol
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from tellapart.core.errors import TellapartError
-from tellapart.models.curve import Curve
-from tellapart.models.density import DensityForm
-from tellapart.models.learner import Learner
 from tellapart.models.prior import Prior
-from tellapart.models.rule import Rule
 from tellapart.models.simulator import Simulation
 
-Form = Rule | Learner | Curve | DensityForm | Simulation
+
+class Form(Protocol):
+    """What a model is made of, with its arguments sorted for one task."""
+
+    @property
+    def parameters(self) -> tuple[str, ...]: ...
+
+
+OwnForm = TypeVar("OwnForm", bound=Form, default=Any, covariant=True)
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Generic[OwnForm]):
     name: str
-    form: Form
+    form: OwnForm
     prior: Prior
     probability: float
     """The prior probability. A study's sum to one."""
@@ -51,6 +57,10 @@ class Model:
         """Whether it brings summaries of its own for a classifier."""
         return isinstance(self.form, Simulation) and self.form.summaries is not None
 
+    def entry_in(self, catalogue: Mapping[type, Entry]) -> Entry:
+        """What a task lists for this model's form."""
+        return next(entry for form, entry in catalogue.items() if isinstance(self.form, form))
+
     def describe_prior(self) -> dict[str, str]:
         texts = self.prior.describe()
         for (one, other), correlation in self.prior.correlations.items():
@@ -61,9 +71,12 @@ class Model:
 
     def require_likelihood(self, purpose: str) -> None:
         if not self.has_likelihood:
-            raise TellapartError(
-                f"{purpose} needs a likelihood, but model {self.name!r} can only be simulated"
-            )
+            raise self.without_likelihood(purpose)
+
+    def without_likelihood(self, purpose: str) -> TellapartError:
+        return TellapartError(
+            f"{purpose} needs a likelihood, but model {self.name!r} can only be simulated"
+        )
 
     def require_ranges(self, purpose: str) -> None:
         """Raise unless every free parameter is continuous within finite bounds."""

@@ -6,10 +6,11 @@ from typing import Any
 
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.models.curve import Curve
+from tellapart.models.definition import Definition
 
 
 @dataclass(frozen=True)
-class Simulator:
+class Simulator(Definition):
     """A model that can only be simulated. A classifier stands in for its likelihood.
 
     Parameters
@@ -36,6 +37,9 @@ class Simulator:
         for given in (self.function, *([] if self.summaries is None else [self.summaries])):
             if not callable(given):
                 raise TellapartError(f"a Simulator is made of functions, not {given!r}")
+
+    def stated(self) -> dict[str, Any]:
+        return {"": self.function, ".summaries": self.summaries}
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,10 @@ class Simulation:
     @property
     def parameters(self) -> tuple[str, ...]:
         return self.run.parameters
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.run.variables + (self.summaries.variables if self.summaries else ())
 
 
 def call(function: Curve, given: Mapping[str, Any]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from tellapart.core.arrays import LARGEST
 from tellapart.core.errors import TellapartError, is_whole, unknown
@@ -82,3 +82,8 @@ def checked(table: type[Checked], given: Any) -> Checked:
     complaint = error["msg"].replace("Input should be", "must be").replace("a valid", "a")
     complaint = complaint.replace("a integer", "a whole number").replace("dictionary", "table")
     raise TellapartError(f"{key} {complaint}, not {error['input']!r:.80}")
+
+
+def typed(given: Any, **keys: Any) -> Any:
+    """The same for a small table, from each key's type and default."""
+    return checked(create_model("Keys", __base__=Table, **keys), given)

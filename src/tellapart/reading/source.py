@@ -16,9 +16,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.origins import is_tellaparts, is_users, is_users_module
-from tellapart.models.density import Density
-from tellapart.models.learner import Learner
-from tellapart.models.simulator import Simulator
+from tellapart.models.definition import Definition
 from tellapart.reading.functions import nested, record_function
 
 _LONGEST_SHOWN = 20
@@ -34,7 +32,8 @@ def source_of(definition: Any) -> dict[str, Any]:
     Of libraries, tellapart included, it has only names, so upgrading them changes nothing.
     """
     record = _Record()
-    for name, part in _stated(definition).items():
+    stated = definition.stated() if isinstance(definition, Definition) else {"": definition}
+    for name, part in stated.items():
         function = getattr(part, "func", part)
         if isinstance(function, FunctionType) and not is_tellaparts(function.__code__.co_filename):
             record.folders.add(os.path.dirname(function.__code__.co_filename))
@@ -47,18 +46,6 @@ def digest_of_numbers(values: Array) -> str:
     mantissa, exponent = np.frexp(np.asarray(values, float) + 0.0)
     rounded = np.ldexp(mantissa.round(_DIGITS), exponent)
     return f"{rounded.size:,} numbers ({_digest(rounded.astype('<f8').tobytes())})"
-
-
-def _stated(definition: Any) -> dict[str, Any]:
-    """What the user gave, and nothing that tellapart works out from it."""
-    if isinstance(definition, Learner):
-        starts = {f".start.{name}": list(each) for name, each in definition.start.items()}
-        return starts | {".choose": definition.choose, ".update": definition.update}
-    if isinstance(definition, Density):
-        return {".log_density": definition.log_density, ".sample": definition.sample}
-    if isinstance(definition, Simulator):
-        return {"": definition.function, ".summaries": definition.summaries}
-    return {"": definition}
 
 
 class _Record:

@@ -82,9 +82,13 @@ def _shares(tables: Mapping[str, ModelTable], probabilities: Sequence[float]) ->
 
 def _model(name: str, table: ModelTable, probability: float, task: Task, folder: Path) -> Model:
     entry, source = _definition(name if table.use is None else table.use, task.kind, folder)
-    form = _form(entry.definition, task, [*entry.priors, *table.priors])
+    priors, has_likelihood = [*entry.priors, *table.priors], table.likelihood
+    if isinstance(entry.definition, Simulator):
+        form: Form = Simulation.of(entry.definition, *task.simulator_arguments(), priors)
+        has_likelihood = False
+    else:
+        form = task.form(entry.definition, priors)
     prior = _prior(table, entry, form.parameters, task, folder)
-    has_likelihood = table.likelihood and not isinstance(form, Simulation)
     model = Model(name, form, prior, probability, has_likelihood, source)
     if table.jeffreys:
         if "complexity" not in task.columns:
@@ -121,12 +125,6 @@ def _definition(use: Any, kind: str, folder: Path) -> tuple[Entry, dict[str, Any
             raise TellapartError(f'{use!r} is a model for kind = "{other}", not "{kind}"')
     hint = 'For a model of your own, write use = "my_models.py:name"'
     raise TellapartError(f"{unknown('built-in model', use, BUILT_IN.get(kind, {}))}\n{hint}")
-
-
-def _form(definition: Any, task: Task, priors: Sequence[str]) -> Form:
-    if isinstance(definition, Simulator):
-        return Simulation.of(definition, *task.simulator_arguments(), priors)
-    return task.form(definition, priors)
 
 
 def _prior(

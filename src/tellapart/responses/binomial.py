@@ -1,5 +1,6 @@
 """Successes and failures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,10 @@ from scipy.special import betainc, gammaln, xlog1py, xlogy
 
 from tellapart.core.arrays import Array
 from tellapart.inference.linear import floored_log
-from tellapart.responses.exponential import OWN_NOISE, ExponentialFamily
+from tellapart.reading.outcomes import success_hint, truths
+from tellapart.reading.tables import Column
+from tellapart.responses.counts import Counts
+from tellapart.responses.exponential import OWN_NOISE
 from tellapart.responses.residuals import residual_views
 from tellapart.responses.response import Measures, Prediction, Responses
 
@@ -16,7 +20,7 @@ _LEAST_SINGLE = 1e-30
 
 
 @dataclass(frozen=True)
-class Binomial(ExponentialFamily):
+class Binomial(Counts):
     """The likelihood is that of the trials in order, so counts and single trials agree."""
 
     name = "binomial"
@@ -31,6 +35,21 @@ class Binomial(ExponentialFamily):
 
     def sample(self, prediction: Prediction, rng: np.random.Generator) -> Measures:
         return (1.0 * (rng.random(prediction[0].shape) < prediction[0]),)
+
+    def read(self, columns: Sequence[Column], trials: Array, sizes: Column | None) -> Measures:
+        (column,) = columns
+        needs_sizes = "counts need their number of trials in a column 'n', or in [data] trials"
+        if hint := success_hint(column):
+            values = truths(column)
+            column.require(values >= 0, f"is not 0 or 1; {hint}")
+            if (trials == 1).all():
+                column.require(np.isin(values, (0, 1)), f"is not 0 or 1; {hint}. Or, {needs_sizes}")
+        y = super().read(columns, trials, sizes)
+        complaint = f"is not 0 or 1; {needs_sizes}"
+        if sizes:
+            complaint = f"is more than the row's {sizes.name!r}; give counts, not percentages"
+        column.require(y[0] <= trials, complaint)
+        return y
 
     def statistics(self, sums: tuple[Array, ...], trials: Array) -> Array:
         return np.hstack([sums[0], trials - sums[0]])

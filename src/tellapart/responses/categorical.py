@@ -1,29 +1,45 @@
 """One of several categories, such as the ratings on a scale."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, slices
+from tellapart.core.costs import Costs
 from tellapart.core.errors import TellapartError
 from tellapart.core.text import listing
 from tellapart.inference.linear import floored_log
+from tellapart.reading.cells import fold
+from tellapart.reading.outcomes import MISSED_HINT
+from tellapart.reading.tables import Column
 from tellapart.responses.binomial import Binomial
 from tellapart.responses.exponential import OWN_NOISE, ExponentialFamily
-from tellapart.responses.response import Check, Measures, Prediction, Responses
+from tellapart.responses.response import (
+    Category,
+    Check,
+    Measures,
+    Panel,
+    Prediction,
+    Responses,
+    is_number,
+    items_of,
+)
+from tellapart.responses.totals import Total
 
-Category = str | int | float
-
-MOST_CATEGORIES = 400
+_MOST_CATEGORIES = 400
 """A colour wheel has 360."""
 _SUM_TOLERANCE = 1e-6
 """Allows for probabilities that were computed in single precision."""
 _MOST_LISTED = 5_000_000
 """Counts in the table of one point's outcomes."""
+_MOST_SHARES = 7
+"""With more categories, neighbours are pooled to check a fit."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +53,29 @@ class Categorical(ExponentialFamily):
     label = "probability"
     limits = (0.0, 1.0)
     expects = "a probability from 0 to 1"
+    caption = "Each category's share of the responses, under each model and its priors."
     columns = frozenset({"complexity"})
 
     categories: tuple[Category, ...] = ()
+
+    @classmethod
+    def from_keys(cls, given: Mapping[str, Any]) -> "Categorical":
+        stated = given.get("categories")
+        items = items_of(stated)
+        are_valid = all(is_number(each) or (isinstance(each, str) and fold(each)) for each in items)
+        if not (are_valid and 2 <= len(items) <= _MOST_CATEGORIES):
+            raise TellapartError(
+                f"categories must list from 2 to {_MOST_CATEGORIES} words or numbers, as in "
+                f'["less", "equal", "more"], not {stated!r:.80}'
+            )
+        spellings = [fold(f"{each:.15g}" if is_number(each) else each) for each in items]
+        for place, spelling in enumerate(spellings):
+            if spelling in spellings[:place]:
+                raise TellapartError(f"categories lists {items[place]!r} twice, in any letter case")
+        return cls(tuple(items))
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} ({self.observed})"
 
     @property
     def observed(self) -> str:
@@ -79,6 +115,12 @@ class Categorical(ExponentialFamily):
     def can_be(self, y: Measures) -> Array:
         return np.isin(y[0], np.arange(len(self.categories)))
 
+    def read(self, columns: Sequence[Column], trials: Array, sizes: Column | None) -> Measures:
+        (column,) = columns
+        found = np.array([column.among([each]) for each in self.categories])
+        column.require(found.sum(axis=0) > 0, f"is not {self.observed}; {MISSED_HINT}")
+        return (found.argmax(axis=0),)
+
     def as_number(self, told: object) -> object:
         if told is None:
             return None
@@ -89,6 +131,12 @@ class Categorical(ExponentialFamily):
         raise TellapartError(
             f"the response must be {self.observed}, or None if it was missed, not {told!r:.80}"
         )
+
+    def as_numbers(self, simulated: Any) -> Any:
+        if not isinstance(simulated, list | tuple | np.ndarray):
+            return simulated
+        distinct, place = np.unique(simulated, return_inverse=True)
+        return np.array([*map(self.as_number, distinct)])[place].reshape(np.shape(simulated))
 
     def as_written(self, values: Array) -> Array:
         return np.array(self.categories, dtype=object)[values.astype(np.intp)]
@@ -137,6 +185,23 @@ class Categorical(ExponentialFamily):
         counts = _compositions(trials, len(self.categories))
         return gammaln(trials + 1) - gammaln(counts + 1.0).sum(axis=0)
 
+    def costs(self, points: int, trials: int) -> Costs:
+        return super().costs(points * (len(self.categories) - 1), trials)
+
+    def expected(self, prediction: Prediction) -> tuple[Array, Array]:
+        chances = np.stack(prediction, axis=1)
+        return chances, np.zeros_like(chances)
+
+    def totals(self, values: Measures, trials: Array, prediction: Prediction) -> list[Total]:
+        totals = []
+        for pool in slices(len(values), math.ceil(len(values) / _MOST_SHARES)):
+            first, *others = map(str, self.categories[pool])
+            name = f"share of responses {' to '.join([first, *others[-1:]])}"
+            expected = trials * np.sum(prediction[pool], axis=0).clip(0, 1)
+            variance = expected * (1 - expected / trials)
+            totals.append(Total(name, np.sum(values[pool], axis=0), expected, variance))
+        return totals
+
     def p_values(self, data: Responses, prediction: Prediction) -> list[Array]:
         """Each category's count is binomial."""
         return [
@@ -144,6 +209,12 @@ class Categorical(ExponentialFamily):
             for counts, chance in zip(data.values, prediction, strict=True)
             for view in Binomial().p_values(_only(counts, data), (chance,))
         ]
+
+    def draw(self, panel: Panel, name: str, prediction: Prediction) -> None:
+        panel.shares([*map(str, self.categories)], np.mean(prediction, axis=2))
+
+    def in_browser(self, grid: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        return super().in_browser(grid) | {"categories": self.categories}
 
     @property
     def described(self) -> tuple[str, ...]:

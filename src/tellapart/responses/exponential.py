@@ -1,6 +1,5 @@
 """The fast paths of a family with sufficient statistics."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from tellapart.core.arrays import Array, distinct_rows, ranks
+from tellapart.core.costs import Costs
 from tellapart.responses.response import Measures, Points, Prediction, Response, Responses
 
 OWN_NOISE = slice(None)
+_COSTS_A_POINT = Costs(120, 0.03, 30)
+_FIXED_COSTS = Costs(200, 1.2, 80)
+"""Of a data set, besides those of its points."""
 
 
 class ExponentialFamily(Response):
@@ -47,10 +50,6 @@ class ExponentialFamily(Response):
         """`terms` in single precision, which is enough to choose a session's next design."""
         return self.terms(prediction).astype(np.float32)
 
-    def outcome_count(self, trials: int) -> float:
-        """How many different sums a point can give. If that is finite, they can be enumerated."""
-        return math.inf
-
     def outcomes(self, numbers: Array, trials: Array) -> tuple[Array, ...]:
         """The sums that have these numbers [data sets, points], each below `outcome_count`."""
         raise NotImplementedError
@@ -64,6 +63,18 @@ class ExponentialFamily(Response):
         numbers = np.arange(int(self.outcome_count(trials)))[:, None]
         size = np.array([[trials]])
         return self.statistics(self.outcomes(numbers, size), size)
+
+    def outcome_log_chances(self, prediction: Prediction, trials: int) -> Array:
+        statistics = self.outcome_statistics(trials)
+        terms = self.terms(prediction).reshape(statistics.shape[1], *prediction[0].shape)
+        return np.tensordot(statistics, terms, 1) + self.log_orders(trials)[:, None, None]
+
+    def costs(self, points: int, trials: int) -> Costs:
+        return Costs(*(np.multiply(_COSTS_A_POINT, points) + _FIXED_COSTS).tolist())
+
+    def expected(self, prediction: Prediction) -> tuple[Array, Array]:
+        mean, _ = self.moments(prediction)
+        return mean, np.zeros_like(mean)
 
     def require_digits(
         self, model: str, data: Responses, typical: Callable[[], Prediction]

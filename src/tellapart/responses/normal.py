@@ -1,8 +1,9 @@
 """Measurements with normal noise."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -13,6 +14,7 @@ from tellapart.responses.exponential import OWN_NOISE, ExponentialFamily, merged
 from tellapart.responses.residuals import residual_views
 from tellapart.responses.response import Check, Measures, Prediction, Response, Responses
 from tellapart.responses.shapes import location_and_scale, sample_sds
+from tellapart.responses.totals import Total, scatter
 
 _LARGEST = 1e100
 """Its square is still finite."""
@@ -38,6 +40,15 @@ class Normal(ExponentialFamily):
 
     def sample(self, prediction: Prediction, rng: np.random.Generator) -> Measures:
         return (rng.normal(prediction[0], prediction[1]),)
+
+    @classmethod
+    def from_keys(cls, given: Mapping[str, Any]) -> "Normal":
+        from tellapart.reading.schema import Positive, typed
+
+        return cls(typed(given, sd=(Positive, None)).sd)
+
+    def with_simulators(self) -> Response:
+        return NormalTrials(self)
 
     def prediction(self, model: str, returned: object, check: Check) -> Prediction:
         mean, sd = returned, self.sd
@@ -80,8 +91,8 @@ class Normal(ExponentialFamily):
     ) -> tuple[Array, ...]:
         mean, sd = prediction
         totals = trials * mean + sd * np.sqrt(trials) * rng.standard_normal(mean.shape)[noise]
-        scatter = 2 * rng.standard_gamma((trials - 1) / 2, mean.shape)[noise]
-        return totals, totals**2 / trials + sd**2 * scatter
+        chi_square = 2 * rng.standard_gamma((trials - 1) / 2, mean.shape)[noise]
+        return totals, totals**2 / trials + sd**2 * chi_square
 
     def require_digits(
         self, model: str, data: Responses, typical: Callable[[], Prediction]
@@ -101,18 +112,16 @@ class Normal(ExponentialFamily):
         mean, sd = prediction
         return mean, sd**2
 
-    def chi_squares(
-        self, values: tuple[Array, ...], trials: Array, prediction: Prediction
-    ) -> Array:
-        mean, sd = prediction
-        totals, squares = values
-        return (squares - 2 * mean * totals + trials * mean**2) / sd**2
+    def totals(self, values: Measures, trials: Array, prediction: Prediction) -> list[Total]:
+        mean = self.total_response(values, trials, prediction)._replace(scale=0.0)
+        degrees = np.broadcast_to(trials, mean.expected.shape)
+        return [mean, scatter(_chi_squares(values, trials, prediction), degrees, 2 * degrees)]
 
     def p_values(self, data: Responses, prediction: Prediction) -> list[Array]:
         """The last view is of the scatter about the means."""
         by_data_set = tuple(each.T for each in prediction)
-        scatter = self.chi_squares(data.values, data.trials, by_data_set).sum(axis=1)
-        of_scatter = chdtrc(data.trials.sum(axis=1), np.maximum(scatter, 0))
+        squares = _chi_squares(data.values, data.trials, by_data_set).sum(axis=1)
+        of_scatter = chdtrc(data.trials.sum(axis=1), np.maximum(squares, 0))
         return [*residual_views(_z_test, data, *self.moments(prediction)), of_scatter[:, None]]
 
     @property
@@ -157,3 +166,10 @@ class NormalTrials(Response):
 
 def _z_test(totals: Array, trials: Array, expected: Array, variance: Array) -> Array:
     return 2 * ndtr(-np.abs(totals - expected) / np.sqrt(variance))
+
+
+def _chi_squares(sums: Measures, trials: Array, prediction: Prediction) -> Array:
+    """Each point's summed squares of standardised residuals."""
+    mean, sd = prediction
+    totals, squares = sums
+    return (squares - 2 * mean * totals + trials * mean**2) / sd**2

@@ -7,13 +7,17 @@ from scipy.special import gammaln, pdtr, pdtrc, xlogy
 
 from tellapart.core.arrays import Array
 from tellapart.inference.linear import floored_log
-from tellapart.responses.exponential import OWN_NOISE, ExponentialFamily
+from tellapart.responses.counts import Counts
+from tellapart.responses.exponential import OWN_NOISE
 from tellapart.responses.residuals import residual_views
 from tellapart.responses.response import Measures, Prediction, Responses
 
+_MOST_INVERTED = 1e4
+"""Inversion takes time in proportion to the sd, so counts with larger means are drawn afresh."""
+
 
 @dataclass(frozen=True)
-class Poisson(ExponentialFamily):
+class Poisson(Counts):
     name = "poisson"
     label = "mean count"
     limits = (0.0, 1e12)
@@ -50,8 +54,7 @@ class Poisson(ExponentialFamily):
         from tellapart.responses.quantiles import count_quantiles, least_count
 
         mean = trials * prediction[0]
-        # Inversion takes time in proportion to the sd, so the largest counts are drawn afresh.
-        large = mean > 1e4
+        large = mean > _MOST_INVERTED
         small = np.where(large, 0, mean)
         first = least_count(small)
         chance = np.exp(xlogy(first, small) - small - gammaln(first + 1))

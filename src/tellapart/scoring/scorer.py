@@ -10,7 +10,6 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream
-from tellapart.models.learner import Learner
 from tellapart.scoring.classifier import Classifier
 from tellapart.scoring.utilities import Utility
 from tellapart.study import Study
@@ -20,8 +19,6 @@ from tellapart.tasks.outcomes import Outcomes
 _TRIALS_A_CHUNK = 1_500_000
 _ROWS_A_CHUNK = 2000
 """Each keeps a chunk to tens of megabytes, and leaves enough chunks to share among workers."""
-_DENSITIES_A_CHUNK, _LEARNED_TRIALS_A_CHUNK = 50_000, 150_000
-"""They are slow to weigh, so a sample should not overshoot by many."""
 _FEWEST_ROWS = 8
 _TRIALS_A_POINT = 10
 """A point's totals and predictions take about the memory of this many trials."""
@@ -45,10 +42,8 @@ def chunk_size(analysis: Analysis, design: Design) -> int:
     """Rows to simulate at a time from each model. The number of workers has no say in this."""
     length = design.total_trials if analysis.goes_by_trial else _TRIALS_A_POINT * design.size
     trials = _TRIALS_A_CHUNK
-    if analysis.is_bayesian and any(isinstance(model.form, Learner) for model in analysis.models):
-        trials = _LEARNED_TRIALS_A_CHUNK
-    elif analysis.is_bayesian and analysis.task.goes_by_trial and not analysis.task.is_sequential:
-        trials = _DENSITIES_A_CHUNK
+    if analysis.is_bayesian:
+        trials = int(min(trials, *map(analysis.task.trials_a_chunk, analysis.models)))
     return max(_FEWEST_ROWS, min(_ROWS_A_CHUNK, trials // (length * len(analysis.generating))))
 
 

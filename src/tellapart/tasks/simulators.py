@@ -22,7 +22,7 @@ _TRIED = 37
 class Run:
     """One model's simulator, with the inputs for a batch of participants."""
 
-    model: Model
+    model: Model[Simulation]
     count: int
     own: Mapping[str, Array]
     """Inputs with a first axis of participants."""
@@ -40,7 +40,6 @@ class Run:
         `read` turns what the simulator returned into numbers.
         """
         form = self.model.form
-        assert isinstance(form, Simulation)
 
         def result(row: int | slice, wanted: tuple[int, ...]) -> Array:
             given = {name: values[row] for name, values in self.own.items()}
@@ -66,6 +65,10 @@ class Run:
             found = f"returned the {what} {values[row, trial]:g} on trial {trial + 1}"
             self.refuse(f"{found}, where it must be {expects}", int(row))
 
+    def require_arms(self, choices: Array, arms: int) -> None:
+        is_arm = np.isin(choices, range(arms))
+        self.require(is_arm, choices, "choice", f"an arm from 0 to {arms - 1}")
+
     def refuse(self, problem: str, row: int | slice, cause: Exception | None = None) -> NoReturn:
         whose = "Its" if isinstance(row, int) else f"The first of {self.count} participants'"
         own = {k: v[row if isinstance(row, int) else 0] for k, v in self.own.items()}
@@ -75,9 +78,8 @@ class Run:
         ) from cause
 
 
-def check_simulator(task: Task, model: Model, design: Design) -> None:
+def check_simulator(task: Task, model: Model[Simulation], design: Design) -> None:
     """Raise unless the simulator and its summaries run on the prior, and a seed repeats data."""
-    assert isinstance(model.form, Simulation)
     theta = model.prior.draw(_TRIED, generator((0,)))
     first, again = (
         list(task.participants(task.simulate(model, design, theta, _TRIED, generator((1,)))))
@@ -92,9 +94,8 @@ def check_simulator(task: Task, model: Model, design: Design) -> None:
         own_summaries(model, first)
 
 
-def own_summaries(model: Model, people: Iterable[Mapping[str, Array]]) -> Array:
+def own_summaries(model: Model[Simulation], people: Iterable[Mapping[str, Array]]) -> Array:
     """[participants, summaries], from the function that came with a simulator."""
-    assert isinstance(model.form, Simulation)
     assert model.form.summaries is not None
     rows: list[Array] = []
 

@@ -1,5 +1,6 @@
 """What every kind of task provides."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol
@@ -64,6 +65,8 @@ class Task(ABC, Generic[Batch]):
     kind: ClassVar[str]
     is_sequential: ClassVar[bool] = True
     """Whether a trial depends on those before it."""
+    goes_by_trial: ClassVar[bool] = True
+    """Whether its data hold every trial, and not only each point's sums."""
     other_arguments: ClassVar[str] = "a variable in [design]"
     """What else than a parameter a model's argument may be."""
     relative_error: ClassVar[float] = 0.0
@@ -77,11 +80,6 @@ class Task(ABC, Generic[Batch]):
     def columns(self) -> frozenset[str]:
         """The outcome table's columns that this task can fill."""
         return frozenset({"log_evidence", "gain", "best_fit"})
-
-    @property
-    def goes_by_trial(self) -> bool:
-        """Whether its data hold every trial, and not only each point's sums."""
-        return True
 
     @property
     def sets_every_trial(self) -> bool:
@@ -219,6 +217,10 @@ class Task(ABC, Generic[Batch]):
     def costs(self, model: Model, design: Design) -> Costs:
         """By default, those of a few NumPy operations for each trial."""
         return Costs(*(each * design.total_trials for each in _COSTS_A_TRIAL))
+
+    def trials_a_chunk(self, model: Model) -> float:
+        """The most to simulate at a time, if they are slow to weigh under this model."""
+        return math.inf
 
     def enumerate(
         self,

@@ -1,6 +1,7 @@
 """Choosing the next bandit problem."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,10 +11,9 @@ from tellapart.adaptive.outlook import Thinned
 from tellapart.adaptive.region import SCATTERED
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.inference.likelihood import Evidence
-from tellapart.inference.linear import LinearLikelihood
 from tellapart.inference.weights import log_sum, relative
 from tellapart.kinds.bandit.enumeration import Listing
-from tellapart.kinds.bandit.rules import Tallies
+from tellapart.kinds.bandit.rules import RulePlayer, Tallies
 from tellapart.kinds.bandit.task import Bandit
 from tellapart.learning.histories import Histories
 from tellapart.models.model import Model
@@ -31,20 +31,19 @@ class Polynomials(Enumerating):
     points = 1024
 
     def __init__(
-        self, task: Bandit, models: Sequence[Model], candidates: Candidates, found: Listing
+        self, task: Bandit, models: Sequence[Model], candidates: Candidates, found: Listing[Tallies]
     ) -> None:
         from scipy.sparse import csr_matrix
 
         super().__init__(candidates)
-        assert isinstance(found.data, Tallies)
         first, tally = distinct_rows(found.data.counts)
         record, monomial = distinct_rows(found.totals)
         self.histories = csr_matrix((found.weights, (monomial, tally)))
         self.monomials = np.exp(task.schedule(candidates.table).log_chances(found.totals[record]))
         tallies = Tallies(task.arms, found.data.counts[first], 1)
         self.likelihoods = {}
-        for model, likelihood in zip(models, task.likelihoods(models, tallies), strict=True):
-            assert isinstance(likelihood, LinearLikelihood)
+        for model in models:
+            likelihood = RulePlayer(task, model).likelihood(tallies)
             # One model tells apart far fewer outcomes than all of them do together.
             own, place = distinct_rows(likelihood.statistics)
             rest = likelihood.constant - likelihood.constant[own][place]
@@ -73,9 +72,7 @@ class RacingProblems(Racing):
         sources = race.rng.permutation(len(field))[: _PROBLEMS[round]]
         design = self.candidates.table.take(field[sources])
         stream = (int(race.rng.integers(2**32)),)
-        sessions = outlook.simulate_each(design, people, stream)
-        assert isinstance(sessions, Histories)
-        histories = sessions.by_problem()
+        histories = cast(Histories, outlook.simulate_each(design, people, stream)).by_problem()
         terms = race.terms(outlook.outcomes(histories, design, 0), people * design.size)
         terms = np.minimum(terms, _HUGE)
         schedule = self.task.schedule(self.candidates.table.take(field))

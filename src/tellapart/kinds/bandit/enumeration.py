@@ -4,19 +4,20 @@ The rates cancel from every Bayes factor, so with them left open a utility is a 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Generic
 
 import numpy as np
 
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.core.design import Design
-from tellapart.kinds.bandit.rules import Tallies
+from tellapart.kinds.bandit.rules import Tallies, rules_among
 from tellapart.kinds.bandit.schedule import Schedule
 from tellapart.learning.histories import Histories
 from tellapart.models.model import Model
 from tellapart.models.rule import AFTER_LOSS, Rule
-from tellapart.tasks.task import Enumeration
+from tellapart.tasks.task import Batch, Enumeration
 
 _STATES_A_SECOND = 4_000_000
 _HISTORIES_A_SECOND = 100_000
@@ -25,8 +26,9 @@ _LONGEST = 64
 _LONGEST_GREEDY = 24
 
 
-class Listing(NamedTuple):
-    data: Histories | Tallies
+@dataclass(frozen=True)
+class Listing(Generic[Batch]):
+    data: Batch
     weights: Array
     """The summed chance of the rewards in each row's histories; with open rates, their number."""
     totals: Array
@@ -42,14 +44,19 @@ def enumerate_outcomes(
     models: Sequence[Model], schedule: Schedule, effort: float, open_rates: bool = False
 ) -> Listing | None:
     """Rule models merge histories with equal tallies. Any other model needs them all."""
+    if len(rules_among(models)) == len(models):
+        return all_tallies([model.form for model in models], schedule, effort, open_rates)
     trials = int(schedule.lengths.sum())
+    few = trials < _LONGEST and (2 * schedule.arms) ** trials <= effort * _HISTORIES_A_SECOND
+    return all_histories(schedule, open_rates) if few else None
+
+
+def all_tallies(
+    rules: Sequence[Rule], schedule: Schedule, effort: float, open_rates: bool
+) -> Listing[Tallies] | None:
     problems, arms = len(schedule.lengths), schedule.arms
-    rules = [model.form for model in models if isinstance(model.form, Rule)]
-    if len(rules) < len(models):
-        few = trials < _LONGEST and (2 * arms) ** trials <= effort * _HISTORIES_A_SECOND
-        return all_histories(schedule, open_rates) if few else None
     greedy = any(rule.greedy for rule in rules)
-    if trials > (_LONGEST_GREEDY if greedy else _LONGEST):
+    if schedule.lengths.sum() > (_LONGEST_GREEDY if greedy else _LONGEST):
         return None
     from tellapart.kinds.bandit.counting import enumerate_tallies
 

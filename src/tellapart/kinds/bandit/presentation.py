@@ -12,9 +12,9 @@ from tellapart.core.counterbalancing import latin_rows, latin_square
 from tellapart.core.design import NUMBERING, Design, numbered
 from tellapart.core.randomness import generator
 from tellapart.core.text import counted, in_words, number
-from tellapart.kinds.bandit.choices import written_choices
 from tellapart.kinds.bandit.designs import rate_names
 from tellapart.kinds.bandit.task import Bandit
+from tellapart.kinds.choices.task import written_choices
 from tellapart.models.model import Model
 from tellapart.presentation import Lists, Presentation
 from tellapart.tasks.task import order_matters

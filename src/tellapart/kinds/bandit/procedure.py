@@ -18,13 +18,13 @@ from tellapart.core.dataset import DataOptions, Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.core.randomness import Stream, generator
-from tellapart.kinds.bandit.choices import exported_choice
 from tellapart.kinds.bandit.choosers import Polynomials, RacingProblems
 from tellapart.kinds.bandit.designs import rate_names, rates_of, with_rates
-from tellapart.kinds.bandit.enumeration import enumerate_outcomes
+from tellapart.kinds.bandit.enumeration import all_tallies
+from tellapart.kinds.bandit.rules import rules_among
 from tellapart.kinds.bandit.task import Bandit
+from tellapart.kinds.choices.task import exported_choice
 from tellapart.models.model import Model
-from tellapart.models.rule import Rule
 from tellapart.tasks.task import Task
 
 _RATES = 21
@@ -55,9 +55,9 @@ class Problems(Procedure):
         sided = self.task.has_side(models)
         kind = Candidates if sided or self.task.vary == "environment" else _InAnyOrder
         candidates = kind(_problems(self.task, sided), self.task.trials)
-        if all(isinstance(model.form, Rule) for model in models):
+        if all(map(self.is_quick, models)):
             schedule = self.task.schedule(candidates.table.take(np.arange(1)))
-            found = enumerate_outcomes(models, schedule, 1.0, open_rates=True)
+            found = all_tallies([model.form for model in models], schedule, 1.0, open_rates=True)
             if found and len(candidates) * len(distinct_rows(found.totals)[0]) <= _MOST_MONOMIALS:
                 return Polynomials(self.task, models, candidates, found)
         return RacingProblems(self.task, candidates)
@@ -121,7 +121,7 @@ class Problems(Procedure):
         return others | {"task.arms": self.task.arms}
 
     def is_quick(self, model: Model) -> bool:
-        return isinstance(model.form, Rule)
+        return bool(rules_among([model]))
 
     def one_step(self, design: Design, given: Mapping[str, Any]) -> Design:
         if design.is_by_trial:

@@ -3,21 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, width
-from tellapart.core.costs import Costs
+from tellapart.core.arrays import Array, Parameters
 from tellapart.core.dataset import MOST_ARMS, Dataset
 from tellapart.core.design import NUMBERING, Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.node_density import FisherDistance
-from tellapart.kinds.bandit import learners, rules, simulators
-from tellapart.kinds.bandit.choices import ChoiceTask
+from tellapart.kinds.bandit import simulators
 from tellapart.kinds.bandit.designs import (
     rate_names,
     with_environment,
@@ -27,19 +24,18 @@ from tellapart.kinds.bandit.designs import (
 )
 from tellapart.kinds.bandit.enumeration import Polynomial, enumerate_outcomes
 from tellapart.kinds.bandit.given import checked_design
+from tellapart.kinds.bandit.learners import BanditLearner
+from tellapart.kinds.bandit.rules import RulePlayer, Tallies, rules_among
 from tellapart.kinds.bandit.settings import BanditSettings
+from tellapart.kinds.bandit.simulators import BanditSimulator
 from tellapart.kinds.bandit.space import BanditSpace
 from tellapart.kinds.bandit.trial_space import TrialSpace
-from tellapart.learning.checks import check_learner, probabilities_in_play
-from tellapart.learning.costs import learner_costs, simulator_costs
+from tellapart.kinds.choices.task import ChoiceTask
 from tellapart.learning.histories import Histories
-from tellapart.learning.kernel import Kernel
-from tellapart.learning.likelihood import LearnerLikelihood
 from tellapart.models.learner import Learner
 from tellapart.models.model import Form, Model
 from tellapart.models.rule import Rule
 from tellapart.models.simulator import Simulation
-from tellapart.tasks.simulators import check_simulator
 from tellapart.tasks.space import Space
 from tellapart.tasks.task import Enumeration, order_matters
 
@@ -51,6 +47,7 @@ _USUAL_BLOCK = 20
 
 class Bandit(BanditSettings, ChoiceTask):
     kind = "bandit"
+    players: ClassVar = {Rule: RulePlayer, Learner: BanditLearner, Simulation: BanditSimulator}
 
     @property
     def design_columns(self) -> Sequence[str]:
@@ -83,11 +80,11 @@ class Bandit(BanditSettings, ChoiceTask):
         """Whether some model may treat the arms unequally, so that they cannot swap places.
 
         Learners are tried on problems like the study's, and on any `designs`. A simulator has no
-        likelihood to try, so it is taken to have a side.
+        likelihood to try, so it is taken to have a side. Rules have none.
         """
-        if any(isinstance(model.form, Simulation) for model in models):
+        if any(model.is_simulator for model in models):
             return True
-        learning = [model for model in models if isinstance(model.form, Learner)]
+        learning = [model for model in models if model not in rules_among(models)]
         problems = [*self.probes(short=True)]
         for design in designs:
             arms = self.schedule(design).arms
@@ -104,8 +101,7 @@ class Bandit(BanditSettings, ChoiceTask):
         # Every order of the arms can be made from one swap and one rotation.
         orders = labels, labels[[1, 0, *labels[2:]]], np.roll(labels, 1)
         relabelled = [replace(played, choices=order[played.choices]) for order in orders]
-        known = [replace(model, has_likelihood=True)]
-        logs = [self.likelihoods(known, data)[0].paired(own) for data in relabelled]
+        logs = [self.player(model).likelihood(data).paired(own) for data in relabelled]
         return not np.allclose(logs[1:], logs[0], rtol=1e-5, atol=1e-4)
 
     def baselines(self, like: Design) -> dict[str, Design]:
@@ -139,30 +135,6 @@ class Bandit(BanditSettings, ChoiceTask):
             f"rate {b:g}" for b in (self.rates.low, self.rates.high) if 0 < b < 1 and b in rates
         ]
 
-    def check(self, model: Model) -> None:
-        if isinstance(model.form, Simulation):
-            if self.vary == "trial":
-                raise simulators.by_trial_refusal(model)
-            for space in self.spaces([model]):
-                for rich, place in ((space, 0.5), (space.richest(), 0.0), (space.richest(), 1.0)):
-                    design = rich.decode(np.linspace(place, 1 - place, rich.size))
-                    assert design is not None
-                    check_simulator(self, model, design)
-            return
-        if isinstance(model.form, Learner):
-            theta = model.prior.draw(32, np.random.default_rng(0))
-            for arms in self.arm_options:
-                trials = self.budget or self.trials
-                check_learner(model.name, model.form, theta, arms, trials)
-            return
-        for name in model.form.parameters:
-            low, high = model.prior.support(name)
-            if low < 0 or high > 1:
-                raise TellapartError(
-                    f"model {model.name!r}: {name} is a probability, but "
-                    f"{model.prior.describe()[name]} reaches outside 0 to 1"
-                )
-
     def probes(self, short: bool = False) -> list[Design]:
         longest = self.budget or self.trials
         return [
@@ -170,23 +142,6 @@ class Bandit(BanditSettings, ChoiceTask):
             for arms in self.arm_options
             for length in sorted({longest, min(6, longest) if short else longest})
         ]
-
-    def behaviour(self, model: Model, design: Design, theta: Parameters) -> Array:
-        if isinstance(model.form, Learner):
-            arms = self.schedule(design).arms
-            return probabilities_in_play(model.name, model.form, theta, arms, design.total_trials)
-        return self.simulate(model, design, theta, width(theta), generator((0,))).choices
-
-    def simulate(
-        self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
-    ) -> Histories:
-        if isinstance(model.form, Simulation):
-            return simulators.simulate(model, self.schedule(design), theta, count, rng)
-        uniforms = rng.random((2, count, design.total_trials), np.float32)
-        if isinstance(model.form, Learner):
-            return learners.simulate(model.name, model.form, theta, self.schedule(design), uniforms)
-        assert isinstance(model.form, Rule)
-        return rules.simulate(model.form, theta, self.schedule(design), uniforms)
 
     def unusual(
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
@@ -212,42 +167,13 @@ class Bandit(BanditSettings, ChoiceTask):
         typical = np.array([len(data.choices) // len(data)])
         yield np.arange(len(data)), with_rates(np.full(dataset.arms, 0.5), typical), data
 
-    def likelihoods(
-        self, models: Sequence[Model], data: Histories | rules.Tallies
-    ) -> list[Likelihood]:
+    def likelihoods(self, models: Sequence[Model], data: Histories | Tallies) -> list[Likelihood]:
         for model in models:
             model.require_likelihood("This analysis")
-        tallies = data
-        greedy = [model.form.greedy for model in models if isinstance(model.form, Rule)]
-        if greedy and isinstance(data, Histories):
-            tallies = rules.Tallies.of(data, any(greedy))
-
-        def likelihood(model: Model) -> Likelihood:
-            if isinstance(model.form, Rule) and isinstance(tallies, rules.Tallies):
-                return rules.likelihood(model.form, tallies)
-            assert isinstance(model.form, Learner)
-            assert isinstance(data, Histories)
-            return LearnerLikelihood(model.name, model.form, data)
-
-        return [likelihood(model) for model in models]
-
-    def fisher_distance(self, model: Model, designs: Sequence[Design]) -> FisherDistance | None:
-        if isinstance(model.form, Rule):
-            return partial(
-                rules.fisher_distance, model.form, max(design.total_trials for design in designs)
-            )
-        return None
-
-    def costs(self, model: Model, design: Design) -> Costs:
-        trials = design.total_trials
-        if isinstance(model.form, Simulation):
-            return simulator_costs(model.form, trials)
-        if isinstance(model.form, Rule):
-            return Costs(20 * trials + 300, 1.5, 100)
-        assert isinstance(model.form, Learner)
-        schedule = self.schedule(design)
-        kernel = Kernel(model.name, model.form, Histories.blank(schedule, 1))
-        return learner_costs(kernel, trials, schedule.arms, compiled_trial=40)
+        ruled, tallies = rules_among(models), data
+        if ruled and isinstance(data, Histories):  # Counted once for all the rules.
+            tallies = Tallies.of(data, any(model.form.greedy for model in ruled))
+        return [self.player(m).likelihood(tallies if m in ruled else data) for m in models]
 
     def enumerate(
         self,

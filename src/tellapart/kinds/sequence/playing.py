@@ -62,7 +62,7 @@ def matched(learner: Learner, histories: Histories) -> tuple[Learner, Histories]
     lacking = {"available", *FEEDBACK}.intersection(learner.columns()) - histories.recorded.keys()
     if not lacking:
         return learner, histories
-    chosen = histories.choices[:, None] == np.arange(histories.arms)
+    chosen = histories.chosen
     usual = {
         "available": np.ones_like(chosen),
         "shown": chosen,

@@ -10,7 +10,7 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.core.text import counted
-from tellapart.kinds.bandit.choices import written_choices
+from tellapart.kinds.choices.task import written_choices
 from tellapart.kinds.sequence.columns import Columns, whole_if_possible
 from tellapart.kinds.sequence.table_files import as_file
 from tellapart.kinds.sequence.task import SequenceTask

@@ -16,7 +16,7 @@ from tellapart.core.dataset import DataOptions, Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, within
 from tellapart.core.text import in_words
-from tellapart.kinds.bandit.choices import exported_choice
+from tellapart.kinds.choices.task import exported_choice
 from tellapart.kinds.sequence.presentation import data_columns, listed
 from tellapart.kinds.sequence.task import SequenceTask
 from tellapart.models.model import Model

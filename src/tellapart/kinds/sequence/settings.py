@@ -10,9 +10,11 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.core.inequalities import Constraint
-from tellapart.core.randomness import even_points
+from tellapart.core.randomness import even_points, generator
 from tellapart.kinds.sequence.columns import Columns
+from tellapart.kinds.sequence.playing import replayed
 from tellapart.kinds.sequence.schedule import Schedule, Tables, end_to_end
+from tellapart.learning.histories import Histories
 from tellapart.tasks.task import whole_trials
 from tellapart.tasks.variable import Variable
 
@@ -46,6 +48,19 @@ class SequenceSettings:
         """One for each of `count` participants."""
         rows = [{k: self._as_passed(k, v) for k, v in row.items()} for row in design.rows()]
         return end_to_end([self.schedule.draw(row, count, rng) for row in rows])
+
+    def draws(self, design: Design, count: int, rng: np.random.Generator) -> tuple[Array, Tables]:
+        """A uniform number for each choice, and the tables. Every model gets the same."""
+        # First, so that they stay the same where a schedule draws more numbers for one design.
+        uniforms = rng.random(count * design.total_trials, np.float32)
+        return uniforms, self.tables(design, count, rng)
+
+    def guesses(self, design: Design, count: int) -> Histories:
+        """The histories of people who choose at random."""
+        rng = generator((0,))
+        tables = self.tables(design, count, rng)
+        luck = rng.random((count, design.total_trials, self.layout.arms))
+        return replayed(self.layout, tables, (luck + tables.get("available", 0)).argmax(axis=2))
 
     def _as_passed(self, name: str, value: Any) -> Any:
         """A variable that takes only whole numbers reaches the schedule as an integer."""

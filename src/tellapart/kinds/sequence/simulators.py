@@ -2,49 +2,56 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
+from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
+from tellapart.kinds.choices.players import SimulatorPlayer
 from tellapart.kinds.sequence.columns import Columns, whole_if_possible
 from tellapart.kinds.sequence.contexts import by_context
 from tellapart.kinds.sequence.playing import replayed
-from tellapart.kinds.sequence.schedule import Tables
+from tellapart.kinds.sequence.settings import SequenceSettings
 from tellapart.learning.histories import Histories
-from tellapart.models.model import Model
-from tellapart.models.simulator import Simulation
-from tellapart.tasks.simulators import Run
+from tellapart.tasks.simulators import Run, check_simulator
+from tellapart.tasks.task import Task
 
 _COUNTED_CUES = 8
 """The cues whose choices are counted apart. Higher ones share their counts."""
 
 
-def simulate(
-    model: Model, columns: Columns, tables: Tables, theta: Parameters, rng: np.random.Generator
-) -> Histories:
-    """A simulator gets the whole table, and returns its choices."""
-    assert isinstance(model.form, Simulation)
-    people, trials = tables["problem"].shape
-    each_arm = (people, trials, columns.arms)
-    given = {name: whole_if_possible(values) for name, values in tables.items()}
-    available = np.broadcast_to(tables.get("available", 1) == 1, each_arm)
-    given["available"] = available
-    given["shown"] = np.broadcast_to(tables.get("shown", 0) == 1, each_arm)
-    taken = [name for name in model.form.run.variables if name in columns.of_schedule]
-    for name in taken:
-        if name not in given:
-            raise TellapartError(
-                f"simulator {model.name!r} takes {name!r}, but no schedule gave it"
-            )
-    sizes = {"trials": np.int64(trials), "arms": np.int64(columns.arms)}
-    run = Run(model, people, {**theta, **{name: given[name] for name in taken}}, sizes)  # type: ignore[arg-type]
-    choices = run.results((trials,), "each trial's choice,", rng)
-    is_arm = np.isin(choices, range(columns.arms))
-    run.require(is_arm, choices, "choice", f"an arm from 0 to {columns.arms - 1}")
-    on_offer = np.take_along_axis(available, choices.astype(np.intp)[..., None], axis=2)[..., 0]
-    run.require(on_offer, choices, "choice", "an available arm")
-    return replayed(columns, tables, choices)
+class SequenceSimulator(SimulatorPlayer[SequenceSettings]):
+    def simulate(
+        self, design: Design, theta: Parameters, count: int, rng: np.random.Generator
+    ) -> Histories:
+        """A simulator gets the whole table, and returns its choices."""
+        model, columns = self.model, self.settings.layout
+        _, tables = self.settings.draws(design, count, rng)
+        trials = design.total_trials
+        each_arm = (count, trials, columns.arms)
+        given = {name: whole_if_possible(values) for name, values in tables.items()}
+        available = np.broadcast_to(tables.get("available", 1) == 1, each_arm)
+        given["available"] = available
+        given["shown"] = np.broadcast_to(tables.get("shown", 0) == 1, each_arm)
+        taken = [name for name in model.form.run.variables if name in columns.of_schedule]
+        for name in taken:
+            if name not in given:
+                raise TellapartError(
+                    f"simulator {model.name!r} takes {name!r}, but no schedule gave it"
+                )
+        sizes: dict[str, Any] = {"trials": np.int64(trials), "arms": np.int64(columns.arms)}
+        run = Run(model, count, {**theta, **{name: given[name] for name in taken}}, sizes)
+        choices = run.results((trials,), "each trial's choice,", rng)
+        run.require_arms(choices, columns.arms)
+        on_offer = np.take_along_axis(available, choices.astype(np.intp)[..., None], axis=2)
+        run.require(on_offer[..., 0], choices, "choice", "an available arm")
+        return replayed(columns, tables, choices)
+
+    def check(self, task: Task) -> None:
+        for design in task.probes():
+            check_simulator(task, self.model, design)
 
 
 def summaries(columns: Columns, data: Histories) -> Array:

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, width
+from tellapart.core.arrays import Array
 from tellapart.core.costs import Costs
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
@@ -14,28 +15,21 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Likelihood
-from tellapart.kinds.bandit.choices import ChoiceTask, each_participant
+from tellapart.kinds.choices.task import ChoiceTask, each_participant
 from tellapart.kinds.sequence import simulators
 from tellapart.kinds.sequence.columns import FEEDBACK
-from tellapart.kinds.sequence.playing import matched, played, replayed
+from tellapart.kinds.sequence.learners import SequenceLearner
+from tellapart.kinds.sequence.playing import replayed
 from tellapart.kinds.sequence.settings import SequenceSettings
 from tellapart.kinds.sequence.space import ScheduleSpace
-from tellapart.learning.checks import check_on
-from tellapart.learning.costs import learner_costs, simulator_costs
 from tellapart.learning.histories import Histories
-from tellapart.learning.kernel import Kernel
-from tellapart.learning.likelihood import LearnerLikelihood
 from tellapart.models.learner import COUNTS, Learner
 from tellapart.models.model import Form, Model
 from tellapart.models.simulator import Simulation
-from tellapart.tasks.misfit import Statistic
-from tellapart.tasks.simulators import check_simulator
 from tellapart.tasks.space import Space
 from tellapart.tasks.task import Enumeration
 
 _PROBES = 3
-_TRIED = 16
-"""Participants, and draws from the prior, on which a learner is tried."""
 _LIKE_THE_DATA = 64
 """Designs over the study's ranges, which stand for the unknown ones that gave real data."""
 _TRIALS_A_SECOND = 200_000
@@ -48,6 +42,7 @@ class SequenceTask(SequenceSettings, ChoiceTask):
     kind = "sequence"
     other_arguments = "in [task] inputs or outcomes"
     relative_error = 0.01
+    players: ClassVar = {Learner: SequenceLearner, Simulation: simulators.SequenceSimulator}
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -122,40 +117,6 @@ class SequenceTask(SequenceSettings, ChoiceTask):
             )
         return learner
 
-    def check(self, model: Model) -> None:
-        if isinstance(model.form, Simulation):
-            for design in self.probes():
-                check_simulator(self, model, design)
-        elif self.stated_schedule:
-            self._check_learner(model, self.guesses(self.probes()[0], _TRIED))
-
-    def _check_learner(self, model: Model, data: Histories) -> None:
-        learner, data = _matched(model, data)
-        check_on(model.name, learner, model.prior.draw(_TRIED, generator((0,))), data)
-
-    def guesses(self, design: Design, count: int) -> Histories:
-        """The histories of people who choose at random."""
-        rng = generator((0,))
-        tables = self.tables(design, count, rng)
-        luck = rng.random((count, design.total_trials, self.layout.arms))
-        return replayed(self.layout, tables, (luck + tables.get("available", 0)).argmax(axis=2))
-
-    def behaviour(self, model: Model, design: Design, theta: Parameters) -> Array:
-        if isinstance(model.form, Simulation):
-            return self.simulate(model, design, theta, width(theta), generator((0,))).choices
-        known = replace(model, has_likelihood=True)
-        return np.nan_to_num(super().behaviour(known, design, theta), neginf=0)
-
-    def simulate(
-        self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
-    ) -> Histories:
-        # First, so that they stay the same where a schedule draws more numbers for one design.
-        uniforms = rng.random(count * design.total_trials, np.float32)
-        tables = self.tables(design, count, rng)
-        if isinstance(model.form, Learner):
-            return played(model.name, model.form, self.layout, tables, theta, uniforms)
-        return simulators.simulate(model, self.layout, tables, theta, rng)
-
     def joined(self, parts: Sequence[Histories]) -> Histories:
         return self._with_levels(super().joined(parts))
 
@@ -170,21 +131,10 @@ class SequenceTask(SequenceSettings, ChoiceTask):
     def likelihoods(self, models: Sequence[Model], data: Histories) -> list[Likelihood]:
         for model in models:
             model.require_likelihood("This analysis")
-            if self.stated_schedule is None:  # Until now there were no trials to try it on.
-                self._check_learner(model, data)
-        return [LearnerLikelihood(model.name, *_matched(model, data)) for model in models]
-
-    def statistics(self, model: Model, data: Histories, theta: Parameters) -> Iterator[Statistic]:
-        learner, data = _matched(model, data)
-        return super().statistics(replace(model, form=learner), data, theta)
+        return [self.player(model).likelihood(data) for model in models]
 
     def costs(self, model: Model, design: Design) -> Costs:
-        trials = design.total_trials
-        if isinstance(model.form, Simulation):
-            costs = simulator_costs(model.form, trials)
-        else:
-            kernel = Kernel(model.name, *_matched(model, self.guesses(design, 1)))
-            costs = learner_costs(kernel, trials, self.layout.arms, compiled_trial=100)
+        costs = super().costs(model, design)
         return costs._replace(simulation=costs.simulation + _SCHEDULE_NANOSECONDS * design.size)
 
     def enumerate(
@@ -229,8 +179,3 @@ class SequenceTask(SequenceSettings, ChoiceTask):
         for at, trials in zip(rng.integers(len(designs), size=len(data)), data.sizes, strict=True):
             has_any_length = "trials" in self.schedule.curve.variables
             yield Design(designs[at] | {"trials": [trials]}) if has_any_length else designs[at]
-
-
-def _matched(model: Model, data: Histories) -> tuple[Learner, Histories]:
-    assert isinstance(model.form, Learner)
-    return matched(model.form, data)

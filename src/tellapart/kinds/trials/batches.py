@@ -8,18 +8,19 @@ from tellapart.core.arrays import Array, numbers_or_words
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
 from tellapart.kinds.trials.settings import TrialsSettings
-from tellapart.responses.exponential import ExponentialFamily
 from tellapart.responses.response import Responses
 
 
-def batches(task: TrialsSettings, dataset: Dataset) -> Iterator[tuple[Array, Design, Responses]]:
-    """People who had the same points share a batch."""
+def batches(
+    task: TrialsSettings, dataset: Dataset, by_trial: bool
+) -> Iterator[tuple[Array, Design, Responses]]:
+    """People who had the same points share a batch. `by_trial` keeps trials apart, unsummed."""
     columns = dataset.columns
     places = (each.as_numbers(columns[name]) for name, each in task.ranges.items())
     keys = np.column_stack([columns["participant"], *places])
     cells, first, cell = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     cell = cell.ravel()
-    if not isinstance(task.response, ExponentialFamily):
+    if by_trial:
         first = np.argsort(cell, kind="stable")
         cells, cell = keys[first], first.argsort()
     y = tuple(columns[name].astype(float) for name in task.response.measures)

@@ -18,9 +18,8 @@ from tellapart.core.arrays import Array, slices, width
 from tellapart.core.randomness import Stream
 from tellapart.inference.likelihood import Evidence
 from tellapart.inference.nuisance import cells_of_interest
-from tellapart.kinds.trials.task import Trials
+from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.models.model import Model
-from tellapart.responses.exponential import ExponentialFamily
 from tellapart.responses.response import Points
 from tellapart.scoring.utilities import Utility
 
@@ -55,16 +54,10 @@ _KEPT_BYTES = 500 * 2**20
 class OnePoint(Enumerating):
     """One point with few outcomes: each model's predictions are one matrix-vector product."""
 
-    def __init__(
-        self,
-        task: Trials,
-        family: ExponentialFamily,
-        candidates: Candidates,
-        models: Sequence[Model],
-    ) -> None:
+    def __init__(self, task: SummedTrials, candidates: Candidates, models: Sequence[Model]) -> None:
         super().__init__(candidates)
         self.task = task
-        self.family = family
+        family = task.response
         rows = len(candidates) * (family.outcome_count(task.trials) + 1)
         if any(model.has_nuisance or len(model.prior.axes) > 2 for model in models):
             self.finalists = _FINALISTS if len(candidates) > _MANY_CANDIDATES else _FINALISTS[1:]
@@ -155,7 +148,7 @@ class OnePoint(Enumerating):
         table = np.empty((len(self._statistics) + 1, size, columns), np.float32)
         for rows in slices(size, _CELLS_A_BLOCK / len(table) / columns):
             some = {name: values[rows] for name, values in down.items()}
-            terms = self.family.single_terms(self.task.predict(model, some, across))
+            terms = self.task.response.single_terms(self.task.predict(model, some, across))
             log_chances: Array = terms.reshape(self._statistics.shape[1], -1)
             if self.task.trials > 1:  # One trial's terms are its outcomes' log chances.
                 log_chances = self._statistics @ log_chances + self._log_orders

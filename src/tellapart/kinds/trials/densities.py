@@ -1,19 +1,25 @@
 """Calling a user's density and sampler, and refusing what they must not return."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, Parameters
+from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.core.text import in_words
-from tellapart.kinds.trials.predictions import call, predict, shaped, shown_inputs
+from tellapart.kinds.trials import density_checks
+from tellapart.kinds.trials.predictions import arguments_at, call, shaped, shown_inputs
+from tellapart.kinds.trials.responder import Responder
+from tellapart.models.curve import Curve
 from tellapart.models.density import DensityForm
 from tellapart.models.model import Model
 from tellapart.responses.measured import Measured
-from tellapart.responses.response import Measures, Points, Prediction, Response
+from tellapart.responses.response import Measures, Points, Prediction
+from tellapart.tasks.task import Task
 
 _TRIED = 37
 """Draws from the prior on which a model is tried when a study is read."""
@@ -24,14 +30,13 @@ class ModelDensity(Measured):
     """One model's own family. A prediction is zeros of its shape, then the model's arguments."""
 
     _: KW_ONLY
-    model: Model
-    form: DensityForm
+    model: Model[DensityForm]
 
     def log_density(self, y: Measures, prediction: Prediction) -> Array:
         given = dict(zip(self.measures, y, strict=True)) | self._named(prediction)
         full = np.broadcast_shapes(prediction[0].shape, *(each.shape for each in y))
         arguments = {name: _without_repeats(values).copy() for name, values in given.items()}
-        returned = call(self.model, self.form.log_density, arguments, full)
+        returned = call(self.model, self.model.form.log_density, arguments, full)
         logs = shaped(self.model, returned, given, full)
         if not logs.max() < np.inf:
             wrong = ~(logs < np.inf)
@@ -46,7 +51,7 @@ class ModelDensity(Measured):
     def sample(self, prediction: Prediction, rng: np.random.Generator) -> Measures:
         given, full = self._named(prediction), prediction[0].shape
         arguments = {name: values.copy() for name, values in given.items()}
-        drawn = call(self.model, self.form.sample, arguments, full, rng=rng)
+        drawn = call(self.model, self.model.form.sample, arguments, full, rng=rng)
         sampler = f"the sampler of model {self.model.name!r}"
         if not isinstance(drawn, Mapping) or drawn.keys() != set(self.measures):
             found = [*drawn] if isinstance(drawn, Mapping) else type(drawn).__name__
@@ -71,36 +76,55 @@ class ModelDensity(Measured):
         return tuple(y)
 
     def _named(self, prediction: Prediction) -> dict[str, Array]:
-        return dict(zip(self.form.arguments, prediction[1:], strict=True))
+        return dict(zip(self.model.form.arguments, prediction[1:], strict=True))
 
 
-def family_of(model: Model, response: Response) -> Response:
-    """What gives the density of this model's predictions, and samples from them."""
-    if not (isinstance(model.form, DensityForm) and isinstance(response, Measured)):
-        return response
-    return ModelDensity(response.measures, response.support, model=model, form=model.form)
+class DensityResponder(Responder[DensityForm]):
+    response: Measured
 
+    @property
+    def family(self) -> ModelDensity:
+        return ModelDensity(self.response.measures, self.response.support, model=self.model)
 
-def check_density(model: Model, response: Response, points: Points) -> None:
-    """Raise unless both functions run on the prior, element by element, and a seed repeats data."""
-    family = family_of(model, response)
-    theta = {"": np.empty(_TRIED), **model.prior.draw(_TRIED, generator((0,)))}
-    prediction = predict(model, response, points, theta)
-    y, again = (family.sample(prediction, generator((1,))) for _ in range(2))
-    if not np.array_equal(y, again):
-        raise TellapartError(
-            f"the sampler of model {model.name!r} gave different data for the same inputs and "
-            "seed; draw every random number from rng"
-        )
-    together = family.log_density(y, prediction)
-    last = np.s_[-1:, -1:]
-    alone = family.log_density(tuple(x[last] for x in y), tuple(x[last] for x in prediction))
-    if not np.allclose(alone, together[last], rtol=1e-6):
-        raise TellapartError(
-            f"model {model.name!r} returned a log density of {alone.item():.6g}, but "
-            f"{together[-1, -1]:.6g} for the same values within arrays. It must work element by "
-            "element and keep its arguments' shape: no sums, indexing or randomness"
-        )
+    @property
+    def formula(self) -> Curve:
+        return self.model.form.log_density
+
+    def predict(self, points: Points, theta: Parameters) -> Prediction:
+        arguments, full = arguments_at(points, theta)
+        own = (arguments[name] for name in self.model.form.arguments)
+        return tuple(np.broadcast_to(each, full) for each in (np.zeros(1), *own))
+
+    def check(self, task: Task, design: Design) -> None:
+        """Both functions must run on the prior, element by element, and a seed repeat data."""
+        model, family = self.model, self.family
+        theta = {"": np.empty(_TRIED), **model.prior.draw(_TRIED, generator((0,)))}
+        prediction = self.predict(self.points_of(design), theta)
+        y, again = (family.sample(prediction, generator((1,))) for _ in range(2))
+        if not np.array_equal(y, again):
+            raise TellapartError(
+                f"the sampler of model {model.name!r} gave different data for the same inputs and "
+                "seed; draw every random number from rng"
+            )
+        together = family.log_density(y, prediction)
+        last = np.s_[-1:, -1:]
+        alone = family.log_density(tuple(x[last] for x in y), tuple(x[last] for x in prediction))
+        if not np.allclose(alone, together[last], rtol=1e-6):
+            raise TellapartError(
+                f"model {model.name!r} returned a log density of {alone.item():.6g}, but "
+                f"{together[-1, -1]:.6g} for the same values within arrays. It must work element "
+                "by element and keep its arguments' shape: no sums, indexing or randomness"
+            )
+
+    def own_tests(self, design: Design) -> dict[str, Callable[[np.random.Generator], str]]:
+        given = self, self.response, self.points_of(design)
+        return {
+            "likelihood": partial(density_checks.agrees_with_sampler, *given),
+            "sum": partial(density_checks.sums_to_one, *given),
+        }
+
+    def require_unit_sum(self, design: Design) -> None:
+        density_checks.require_unit_sum(self, self.response, self.points_of(design))
 
 
 def _without_repeats(values: Array) -> Array:

@@ -15,8 +15,7 @@ from scipy.special import expit
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import even_points, generator
-from tellapart.kinds.trials.densities import family_of
-from tellapart.kinds.trials.predictions import predict
+from tellapart.kinds.trials.responder import Responder
 from tellapart.models.model import Model, show_values
 from tellapart.responses.measured import Measured, Support
 from tellapart.responses.response import Points
@@ -56,21 +55,22 @@ class _Case(NamedTuple):
 
 
 def sums_to_one(
-    model: Model,
+    responder: Responder,
     response: Measured,
     points: Points,
     rng: np.random.Generator,
     cases: int = _CASES,
     tolerance: float = _TOLERANCE,
 ) -> str:
+    name = responder.model.name
     is_stated = len(response.support) == len(response.measures)
     over = "its stated support" if is_stated else "the range of its sampler's draws"
     worst = 0.0
-    for case in _cases(model, response, points, cases, rng):
+    for case in _cases(responder, response, points, cases, rng):
         total, se = _mean(case.weight)
         if not abs(total - 1) <= tolerance + _SURPRISE * se:
             raise TellapartError(
-                f"the density of model {model.name!r} does not sum to one over {over}, but to "
+                f"the density of model {name!r} does not sum to one over {over}, but to "
                 f"{total:.3g}, at {case.inputs}. Include every constant factor, and check [task] "
                 "support"
             )
@@ -78,19 +78,20 @@ def sums_to_one(
     return f"its density sums to one over {over}, within {worst:.2g}"
 
 
-def require_unit_sum(model: Model, response: Measured, points: Points) -> None:
+def require_unit_sum(responder: Responder, response: Measured, points: Points) -> None:
     """A quick form of `sums_to_one`, made once, since a missing factor would decide a verdict."""
-    if model not in _summed and len(response.support) == len(response.measures):
-        sums_to_one(model, response, points, generator((0,)), _QUICK_CASES, _QUICK_TOLERANCE)
-        _summed.add(model)
+    if responder.model not in _summed and len(response.support) == len(response.measures):
+        sums_to_one(responder, response, points, generator((0,)), _QUICK_CASES, _QUICK_TOLERANCE)
+        _summed.add(responder.model)
 
 
 def agrees_with_sampler(
-    model: Model, response: Measured, points: Points, rng: np.random.Generator
+    responder: Responder, response: Measured, points: Points, rng: np.random.Generator
 ) -> str:
     """Compares the distribution of each measure, and that of the log density, which joins them."""
+    model = responder.model
     worst = 0.0
-    for case in _cases(model, response, points, _CASES, rng):
+    for case in _cases(responder, response, points, _CASES, rng):
         differ = f"the sampler and density of model {model.name!r} disagree at {case.inputs}"
         if np.isinf(case.drawn[-1]).any() or not case.weight.any():
             y = dict(zip(response.measures, case.drawn[:-1, case.drawn[-1].argmin()], strict=True))
@@ -117,14 +118,14 @@ def _mean(values: Array) -> tuple[float, float]:
 
 
 def _cases(
-    model: Model, response: Measured, points: Points, count: int, rng: np.random.Generator
+    responder: Responder, response: Measured, points: Points, count: int, rng: np.random.Generator
 ) -> Iterator[_Case]:
-    family = family_of(model, response)
+    family = responder.family
     size = len(next(iter(points.values())))
     for row in rng.integers(size, size=count):
         point = {name: values[[row]] for name, values in points.items()}
-        theta = model.prior.draw(1, rng)
-        prediction = predict(model, response, point, theta)
+        theta = responder.model.prior.draw(1, rng)
+        prediction = responder.predict(point, theta)
         prediction = tuple(np.broadcast_to(each, (1, _DRAWS)) for each in prediction)
         drawn = family.sample(prediction, rng)
         cube = even_points(_DRAWS, len(drawn), rng.random(len(drawn))).T

@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, create_model
 
 from tellapart.core.errors import TellapartError, unknown, whole_number, within
 from tellapart.core.inequalities import Constraint, Formula
-from tellapart.kinds.trials.response_keys import make_response
 from tellapart.kinds.trials.settings import MOST_POINTS, MOST_TRIALS, DesignRule
 from tellapart.kinds.trials.stimuli import Stimuli
+from tellapart.kinds.trials.sums import with_response
 from tellapart.kinds.trials.task import Trials
 from tellapart.reading.code import load_object
 from tellapart.reading.schema import Positive, Table, checked
 from tellapart.reading.study_task import check_budget, make_variable, settings_in
+from tellapart.responses.catalogue import make_response, owners_of_keys
 from tellapart.responses.response import Response
 from tellapart.tasks.variable import MOST_VARIABLES, Variable
 
@@ -26,19 +27,20 @@ _RESERVED = ("participant", "response", "trials", "arms")
 class TrialsTable(Table):
     kind: Literal["trials"]
     response: str = "binomial"
-    sd: Positive | None = None
-    categories: Any = None
-    measures: Any = None
-    support: dict[str, Any] | None = None
     points: Annotated[int, Field(ge=1, le=MOST_POINTS)] | None = None
     trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] | None = None
     budget: Positive | None = None
     cost: Any = None
 
 
+_FAMILIES_KEYS: dict[str, Any] = dict.fromkeys(owners_of_keys(), (Any, None))
+"""Each family checks its own."""
+_TaskTable = create_model("TaskTable", __base__=TrialsTable, **_FAMILIES_KEYS)
+
+
 def make_task(given: Mapping[str, Any], design: Mapping[str, Any], folder: Path) -> Trials:
     with within("[task]"):
-        task = checked(TrialsTable, given)
+        task = checked(_TaskTable, given)
         check_budget(given, "points")
         response = make_response(task.response, dict(task))
     with within("[design]"):
@@ -69,6 +71,7 @@ def make_task(given: Mapping[str, Any], design: Mapping[str, Any], folder: Path)
             budget = whole_number("with no cost, budget", given["budget"], 1, MOST_TRIALS)
     points, trials = task.points or 1, task.trials or 1
     made = Trials(response, points, trials, budget, ranges, constraint, rule, table, repeats, cost)
+    made = with_response(made, response)
     with within("[design]"):
         _check_room(made)
     with within("[task]"):

@@ -1,19 +1,16 @@
-"""The likelihood of independent trials, from sufficient statistics where a family has them."""
+"""The likelihood of independent trials, from their sufficient statistics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LinearLikelihood
-from tellapart.kinds.trials.densities import family_of
 from tellapart.kinds.trials.predictions import likelihood_terms, predict
 from tellapart.models.model import Model
 from tellapart.responses.exponential import ExponentialFamily
-from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.responses.response import Points, Prediction, Response, Responses
 
 _MOST_TRIALS_IN_SINGLE = 5000
@@ -22,12 +19,9 @@ _MOST_SETS_IN_DOUBLE = 100
 """So few data sets take no time in any precision."""
 
 
-def likelihoods(models: Sequence[Model], response: Response, data: Responses) -> list[Likelihood]:
-    if not isinstance(response, ExponentialFamily):
-        return [
-            DensityLikelihood(m.name, partial(predict, m, response), family_of(m, response), data)
-            for m in models
-        ]
+def likelihoods(
+    models: Sequence[Model], response: ExponentialFamily, data: Responses
+) -> list[Likelihood]:
     statistics = response.statistics(data.values, data.trials)
     short = response.is_binary and data.trials.sum(axis=1).max() <= _MOST_TRIALS_IN_SINGLE
     single = short and len(data) > _MOST_SETS_IN_DOUBLE and allow_single(models)

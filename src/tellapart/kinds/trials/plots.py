@@ -1,5 +1,7 @@
 """Each model's responses under its priors, with the design's points on them."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +11,8 @@ from matplotlib.figure import Figure
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.kinds.trials.densities import family_of
 from tellapart.kinds.trials.task import Trials
-from tellapart.models.model import Model
 from tellapart.plots.canvas import INK, colour, fit_scale, label, legend, panels
-from tellapart.responses.categorical import Categorical
-from tellapart.responses.measured import Measured
-from tellapart.responses.response import Prediction
 from tellapart.study import Study
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -36,10 +33,55 @@ class _Places(NamedTuple):
     """The one variable that moves, or None if `x` numbers the design's rows."""
 
 
+@dataclass(frozen=True)
+class _Panel:
+    axes: Axes
+    places: _Places
+    shade: str
+    named: dict[str, object]
+    """The legend's entries, which all panels share."""
+
+    def bands(self, values: Array) -> None:
+        axes, places, shade = self.axes, self.places, self.shade
+        bands = np.quantile(values, _QUANTILES, axis=1)
+        order = places.x.argsort()
+        x = places.x[order]
+        for low, high in (bands[[0, 4]][:, order], bands[[1, 3]][:, order]):
+            if places.along:
+                axes.fill_between(x, low, high, color=shade, alpha=0.22, lw=0)
+            else:
+                axes.bar(x, high - low, 0.5, low, color=shade, alpha=0.3)
+        if places.along:
+            axes.plot(x, bands[2, order], color=shade)
+        self._mark_points(bands[2])
+
+    def shares(self, names: Sequence[str], shares: Array) -> None:
+        axes, places = self.axes, self.places
+        order = places.x.argsort()
+        x, shares = places.x[order], shares[:, order]
+        shades = colormaps["viridis"](np.linspace(0, 1, len(shares)))
+        drawn: list[object] = []
+        for share, top, shade in zip(shares, shares.cumsum(axis=0), shades, strict=True):
+            if places.along:
+                drawn.append(axes.fill_between(x, top - share, top, color=shade, lw=0))
+            else:
+                drawn.append(axes.bar(x, share, 0.7, top - share, color=shade))
+        axes.set_ylim(0, 1)
+        self._mark_points(np.zeros(len(x)))
+        entries = [*zip(names, drawn, strict=True)]
+        self.named.update(entries[:: -(-len(entries) // _MOST_IN_LEGEND)])
+
+    def _mark_points(self, y: Array) -> None:
+        x, trials = self.places.x, self.places.trials
+        sizes = 8 + (34 if len(trials) < 10 else 12) * trials / trials.max()
+        own = slice(-len(trials), None)
+        self.axes.scatter(x[own], y[own], sizes, color="white", ec=INK, zorder=5, clip_on=False)
+
+
 def predictions(study: Study, task: Trials, design: Design) -> Figure:
     shown = [(m, model) for m, model in enumerate(study.models) if not model.is_simulator]
     response, places = task.response, _places(task, design)
-    measures = response.measures if isinstance(response, Measured) else (None,)
+    measures = response.panels
     count = len(shown) * len(measures)
     # A model that is only fitted as a rival may have priors far wider than the truth's.
     alike = bool(study.probabilities.all()) and len(measures) == 1
@@ -47,21 +89,20 @@ def predictions(study: Study, task: Trials, design: Design) -> Figure:
         count, height=2.3 if count > 3 else 2.7, most=2 if len(measures) == 2 else 3, sharey=alike
     )
     panel = iter(every)
+    named: dict[str, object] = {}
     for m, model in shown:
         theta = {"": np.empty(_PEOPLE), **model.prior.draw(_PEOPLE, np.random.default_rng(0))}
         prediction = task.predict(model, places.points, theta)
+        family = task.responder(model).family
         for measure in measures:
             axes = next(panel)
-            if isinstance(response, Categorical):
-                named = _shares(axes, places, response, np.mean(prediction, axis=2))
-            else:
-                _bands(axes, places, _spread(task, model, prediction, measure), colour(m))
+            family.draw(_Panel(axes, places, colour(m), named), measure, prediction)
             _x_axis(axes, task, places)
             axes.set_title(label(model.name) + ("" if model.probability else " (only fitted)"))
-            axes.set_ylabel(label(measure or ""))
-    if isinstance(response, Categorical):
+            axes.set_ylabel(label(measure))
+    if named:
         legend(figure, named)
-    if not isinstance(response, Measured):
+    if response.label:
         figure.supylabel(response.label, size="medium")
     return figure
 
@@ -79,57 +120,6 @@ def _places(task: Trials, design: Design) -> _Places:
     allowed = task.allows_each(points)
     points = {key: np.r_[values[allowed], design[key]] for key, values in points.items()}
     return _Places(points, points[name], design["trials"], name)
-
-
-def _spread(task: Trials, model: Model, prediction: Prediction, measure: str | None) -> Array:
-    """[quantiles, points]: of people's mean responses, or of one measure's single responses."""
-    family = family_of(model, task.response)
-    if not (measure and isinstance(family, Measured)):
-        return np.quantile(prediction[0], _QUANTILES, axis=1)
-    # Every point gets the same random numbers, which keeps the bands smooth.
-    each_point = zip(*prediction, strict=True)
-    drawn = np.array([family.sample(own, np.random.default_rng(1)) for own in each_point])
-    values = drawn[:, family.measures.index(measure)]
-    if np.isin(values, (0, 1)).all():
-        return np.tile(values.mean(axis=1), (len(_QUANTILES), 1))
-    return np.quantile(values, _QUANTILES, axis=1)
-
-
-def _bands(axes: Axes, places: _Places, bands: Array, shade: str) -> None:
-    order = places.x.argsort()
-    x = places.x[order]
-    for low, high in (bands[[0, 4]][:, order], bands[[1, 3]][:, order]):
-        if places.along:
-            axes.fill_between(x, low, high, color=shade, alpha=0.22, lw=0)
-        else:
-            axes.bar(x, high - low, 0.5, low, color=shade, alpha=0.3)
-    if places.along:
-        axes.plot(x, bands[2, order], color=shade)
-    _marks(axes, places, bands[2])
-
-
-def _shares(axes: Axes, places: _Places, response: Categorical, shares: Array) -> dict[str, object]:
-    """Stacks the categories' shares [categories, points], and returns the legend's entries."""
-    order = places.x.argsort()
-    x, shares = places.x[order], shares[:, order]
-    shades = colormaps["viridis"](np.linspace(0, 1, len(shares)))
-    drawn: list[object] = []
-    for share, top, shade in zip(shares, shares.cumsum(axis=0), shades, strict=True):
-        if places.along:
-            drawn.append(axes.fill_between(x, top - share, top, color=shade, lw=0))
-        else:
-            drawn.append(axes.bar(x, share, 0.7, top - share, color=shade))
-    axes.set_ylim(0, 1)
-    _marks(axes, places, np.zeros(len(x)))
-    entries = [*zip(map(str, response.categories), drawn, strict=True)]
-    return dict(entries[:: -(-len(entries) // _MOST_IN_LEGEND)])
-
-
-def _marks(axes: Axes, places: _Places, y: Array) -> None:
-    trials = places.trials
-    sizes = 8 + (34 if len(trials) < 10 else 12) * trials / trials.max()
-    own = slice(-len(trials), None)
-    axes.scatter(places.x[own], y[own], sizes, color="white", ec=INK, zorder=5, clip_on=False)
 
 
 def _x_axis(axes: Axes, task: Trials, places: _Places) -> None:

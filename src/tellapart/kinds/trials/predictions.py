@@ -8,13 +8,15 @@ import numpy as np
 from scipy.special import expit
 
 from tellapart.core.arrays import Array, Parameters
+from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.inference.linear import LOG_ZERO
+from tellapart.kinds.trials.responder import Responder
 from tellapart.models.curve import Curve
-from tellapart.models.density import DensityForm
 from tellapart.models.model import Model, show_values
 from tellapart.responses.exponential import ExponentialFamily
-from tellapart.responses.response import Prediction, Response
+from tellapart.responses.response import Points, Prediction, Response
+from tellapart.tasks.task import Task
 
 _ROUNDING = 1e-12
 _FEW_DIGITS = 1e-9
@@ -24,15 +26,28 @@ _TRIED_IN_LOG_ODDS = 40
 """Draws from the prior. A range may be left in one corner, but a wrong formula shows anywhere."""
 
 
+class CurveResponder(Responder[Curve]):
+    """The model's function gives the parameters of the task's family."""
+
+    def predict(self, points: Points, theta: Parameters) -> Prediction:
+        return predict(self.model, self.response, points, theta)
+
+    def check(self, task: Task, design: Design) -> None:
+        _check_curve(self.model, self.response, self.points_of(design))
+
+    @property
+    def formula(self) -> Curve:
+        return self.model.form
+
+    def behaviour(self, design: Design, theta: Parameters) -> Array:
+        return np.array(self.predict(self.points_of(design), theta))
+
+
 def predict(
-    model: Model, response: Response, points: Mapping[str, Array], theta: Parameters
+    model: Model[Curve], response: Response, points: Points, theta: Parameters
 ) -> Prediction:
     """[points, ...] for parameters of any one shape."""
-    arguments, full = _arguments(points, theta)
-    if isinstance(model.form, DensityForm):
-        own = (arguments[name] for name in model.form.arguments)
-        return tuple(np.broadcast_to(each, full) for each in (np.zeros(1), *own))
-    assert isinstance(model.form, Curve)
+    arguments, full = arguments_at(points, theta)
     result = call(model, model.form, arguments, full)
 
     def checked(values: Any, low: float, high: float, expects: str) -> Array:
@@ -53,7 +68,7 @@ def predict(
 
 
 def likelihood_terms(
-    model: Model,
+    model: Model[Curve],
     response: ExponentialFamily,
     points: Mapping[str, Array],
     theta: Parameters,
@@ -63,7 +78,6 @@ def likelihood_terms(
 
     Terms that the data leave `unused`, as their statistic is 0, are spared that work.
     """
-    assert isinstance(model.form, Curve)
     terms = response.terms(predict(model, response, points, theta))
     if not response.is_binary:
         return terms
@@ -80,11 +94,10 @@ def likelihood_terms(
     return terms
 
 
-def check_curve(model: Model, response: Response, points: Mapping[str, Array]) -> None:
+def _check_curve(model: Model[Curve], response: Response, points: Mapping[str, Array]) -> None:
     """Raise unless the function is valid on draws from its prior, and treats each on its own."""
     theta = model.prior.draw(_TRIED, np.random.default_rng(0))
     together = predict(model, response, points, theta)[0]
-    assert isinstance(model.form, Curve)
     if response.is_binary and model.form.states_log_odds and model.form.in_log_odds:
         few = {name: values[:_TRIED_IN_LOG_ODDS] for name, values in theta.items()}
         chances = together[:, :_TRIED_IN_LOG_ODDS]
@@ -103,13 +116,13 @@ def check_curve(model: Model, response: Response, points: Mapping[str, Array]) -
 
 
 def _check_log_odds(
-    model: Model, curve: Curve, points: Mapping[str, Array], theta: Parameters, p: Array
+    model: Model, curve: Curve, points: Points, theta: Parameters, p: Array
 ) -> None:
-    implied = expit(_log_odds(model, curve, *_arguments(points, theta)))
+    implied = expit(_log_odds(model, curve, *arguments_at(points, theta)))
     if (wrong := ~np.isclose(implied, p, rtol=1e-6, atol=1e-9)).any():
         raise TellapartError(
             f"model {model.name!r} returned {p[wrong][0]:.6g} at "
-            f"{shown_inputs(*_arguments(points, theta), wrong.argmax())}, "
+            f"{shown_inputs(*arguments_at(points, theta), wrong.argmax())}, "
             f"but its log odds there give {implied[wrong][0]:.6g}"
         )
 
@@ -120,9 +133,7 @@ def _log_odds(
     return shaped(model, call(model, curve, arguments, full), arguments, full)
 
 
-def _arguments(
-    points: Mapping[str, Array], theta: Parameters
-) -> tuple[dict[str, Array], tuple[int, ...]]:
+def arguments_at(points: Points, theta: Parameters) -> tuple[dict[str, Array], tuple[int, ...]]:
     """Arrays that broadcast to [points, ...], and that shape."""
     shape = np.shape(next(iter(theta.values()), np.empty(1)))
     column = (-1, *[1] * len(shape))

@@ -22,17 +22,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_SPELT_OUT = 8
-_CAPTION_OF_MEANS = (
-    "Each model's mean response under its priors: the median, with bands that hold 50% and 90% of "
-    "people."
-)
-_CAPTIONS = {
-    "categorical": "Each category's share of the responses, under each model and its priors.",
-    "density": (
-        "Each model's responses under its priors: the median, with bands that hold 50% and 90% of "
-        "trials. A measure that is 0 or 1 shows its mean."
-    ),
-}
 _OWN_COLUMNS = ("list_number", "trial_number", "design_row")
 
 
@@ -71,7 +60,7 @@ class TrialsPresentation(Presentation):
             y: Measures = (data.values[0].astype(np.int64),)
         else:
             points = {k: np.repeat(v, design["trials"]) for k, v in task.points_of(design).items()}
-            drawn = task.measurements(model, design, theta, people, rng)
+            drawn = task.responder(model).measurements(design, theta, people, rng)
             y = tuple(map(task.response.as_written, drawn))
         return {
             "participant": np.repeat(np.arange(people), y[0].shape[-1]) + 1,
@@ -91,7 +80,7 @@ class TrialsPresentation(Presentation):
     def predictions_caption(self) -> str | None:
         if all(model.is_simulator for model in self.study.models):
             return None
-        shown = _CAPTIONS.get(self.task.response.name, _CAPTION_OF_MEANS)
+        shown = self.task.response.caption
         return f"{shown} The design's points are marked, and larger marks have more trials."
 
     def plot_predictions(self, design: Design) -> "Figure":

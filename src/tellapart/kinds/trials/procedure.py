@@ -1,18 +1,14 @@
 """Independent trials, a stage at a time."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
-from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.choosing import Chooser
 from tellapart.adaptive.procedure import Procedure
-from tellapart.adaptive.region import Region
 from tellapart.adaptive.steps import Row, Step, columns_of, listed, measure, sized, whole
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.dataset import Dataset
@@ -20,23 +16,18 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.text import in_words
 from tellapart.inference.linear import LOG_ZERO
+from tellapart.kinds.trials.candidates import candidates_of
 from tellapart.kinds.trials.choosers import OnePoint
-from tellapart.kinds.trials.densities import family_of
 from tellapart.kinds.trials.predictions import likelihood_terms
 from tellapart.kinds.trials.racing import RacingDensities, RacingSums
 from tellapart.kinds.trials.settings import MOST_POINTS
-from tellapart.kinds.trials.space import search_scale
+from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.model import Model
 from tellapart.reading.source import source_of
-from tellapart.responses.binomial import Binomial
-from tellapart.responses.categorical import Categorical
-from tellapart.responses.exponential import ExponentialFamily
-from tellapart.responses.response import REPLICATES, Responses
+from tellapart.responses.response import Responses
 from tellapart.tasks.task import Data, Task
 
-MOST_CANDIDATES = 20_000
-MOST_IN_A_STAGE = 100
 _MOST = 10**12
 """For a count, as in a data file."""
 _MOST_CELLS = 128_000
@@ -54,31 +45,12 @@ class Stages(Procedure):
         "design.repeats": True,
     }
 
+    @classmethod
+    def of(cls, task: Task) -> Procedure:
+        return SummedStages(task) if isinstance(task, SummedTrials) else cls(task)
+
     def chooser(self, models: Sequence[Model]) -> Chooser:
-        task = self.task
-        if task.points > MOST_IN_A_STAGE:
-            raise TellapartError(
-                f"a session's stage of {task.points} points is over the limit of "
-                f"{MOST_IN_A_STAGE}; use shorter stages, or find a fixed design"
-            )
-        gaps = {name: variable.gap for name, variable in task.ranges.items() if variable.gap}
-        rule = task.allows if task.rule else None
-        region = _region(task, models)
-        points = region.scattered() if region else _listed(task)
-        candidates = Candidates(points, task.trials, task.points, gaps, rule)
-        candidates.region = region
-        candidates.can_be_refined = task.points == 1 and bool(region and region.continuous)
-        if task.cost:
-            candidates.cost = task.trial_costs
-        if task.table and task.ranges.keys() - task.table.columns.keys():
-            candidates.stimulus = [*task.table.columns]
-        family = task.response
-        if not isinstance(family, ExponentialFamily):
-            return RacingDensities(task, candidates)
-        cells = len(models) * len(candidates) * (family.outcome_count(task.trials) + 1)
-        if task.points == 1 and cells <= _MOST_CELLS:
-            return OnePoint(task, family, candidates, models)
-        return RacingSums(task, family, candidates)
+        return RacingDensities(self.task, candidates_of(self.task, models))
 
     def read(self, design: Design, given: Any) -> Step:
         """A count is told for each point, and any other response for each trial."""
@@ -119,22 +91,14 @@ class Stages(Procedure):
         self, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
     ) -> Any:
         response = self.task.response
-        if isinstance(response, ExponentialFamily) and response.largest_count:
-            prediction = self.task.predict(model, self.task.points_of(design), theta)
-            return response.sample_sums(prediction, 1.0 * design["trials"][:, None], rng)[0][:, 0]
-        y = response.as_written(np.vstack(self.task.measurements(model, design, theta, 1, rng)))
+        drawn = self.task.responder(model).measurements(design, theta, 1, rng)
+        y = response.as_written(np.vstack(drawn))
         told = (_as_told(dict(zip(response.measures, trial, strict=True))) for trial in y.T)
         return [list(islice(told, trials)) for trials in design["trials"]]
 
     def expected(self, model: Model, design: Design, theta: Parameters) -> tuple[Array, Array]:
-        response = self.task.response
-        prediction = self.task.predict(model, self.task.points_of(design), theta)
-        if isinstance(response, Categorical):
-            chances = np.stack(prediction, axis=1)
-            return chances, np.zeros_like(chances)
-        mean, variance = family_of(model, response).moments(prediction)
-        is_exact = isinstance(response, ExponentialFamily)
-        return mean, np.zeros_like(mean) if is_exact else variance / REPLICATES
+        responder = self.task.responder(model)
+        return responder.family.expected(responder.predict(self.task.points_of(design), theta))
 
     def all_at_once(self, steps: int) -> Task:
         task = self.task
@@ -170,17 +134,6 @@ class Stages(Procedure):
         columns = self._columns([row for step in steps for row in step.answered])
         return Dataset(("",), columns | {"participant": np.zeros_like(columns["trials"])}, "")
 
-    def log_likelihood(self, model: Model, step: Step, theta: Parameters) -> Array:
-        """One binomial point is the commonest step, and needs no data set to be built."""
-        response = self.task.response
-        if not isinstance(response, Binomial) or len(step.rows) > 1:
-            return super().log_likelihood(model, step, theta)
-        (row,) = step.rows
-        counts = np.array([row["response"], row["trials"] - row["response"]], float)
-        points = self.task.points_of(step.design)
-        terms = likelihood_terms(model, response, points, theta, counts == 0)
-        return np.maximum(counts @ terms, LOG_ZERO)
-
     def latest(self, step: Step) -> Data:
         """Without the time that it takes to merge equal points."""
         points = self._columns(step.answered)
@@ -198,34 +151,39 @@ class Stages(Procedure):
         )
 
 
+class SummedStages(Stages):
+    """With the fast paths of a family that has sufficient statistics."""
+
+    task: SummedTrials
+
+    def chooser(self, models: Sequence[Model]) -> Chooser:
+        task = self.task
+        candidates = candidates_of(task, models)
+        cells = len(models) * len(candidates) * (task.response.outcome_count(task.trials) + 1)
+        if task.points == 1 and cells <= _MOST_CELLS:
+            return OnePoint(task, candidates, models)
+        return RacingSums(task, candidates)
+
+    def respond(
+        self, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
+    ) -> Any:
+        if not self.task.response.largest_count:
+            return super().respond(model, design, theta, rng)
+        prediction = self.task.predict(model, self.task.points_of(design), theta)
+        return self.task.sample_sums(design, prediction, rng).values[0][0]
+
+    def log_likelihood(self, model: Model, step: Step, theta: Parameters) -> Array:
+        """One binomial point is the commonest step, and needs no data set to be built."""
+        response = self.task.response
+        if not response.is_binary or len(step.rows) > 1:
+            return super().log_likelihood(model, step, theta)
+        (row,) = step.rows
+        counts = np.array([row["response"], row["trials"] - row["response"]], float)
+        points = self.task.points_of(step.design)
+        terms = likelihood_terms(model, response, points, theta, counts == 0)
+        return np.maximum(counts @ terms, LOG_ZERO)
+
+
 def _as_told(measures: Row) -> Any:
     """A lone measure needs no name."""
     return measures if len(measures) > 1 else next(iter(measures.values()))
-
-
-def _region(task: Trials, models: Sequence[Model]) -> Region | None:
-    """None if the points are few enough to list."""
-    if (
-        task.table
-        or math.prod(variable.count for variable in task.ranges.values()) <= MOST_CANDIDATES
-    ):
-        return None
-    scales = {name: search_scale(task, models, name) for name in task.ranges}
-    return Region(scales, partial(_allowed, task))
-
-
-def _listed(task: Trials) -> dict[str, Array]:
-    if task.table:
-        return _allowed(task, {name: task.pool.rows[name] for name in task.every_column})
-    lines = (variable.values(MOST_CANDIDATES) for variable in task.ranges.values())
-    grids = np.meshgrid(*lines, indexing="ij")
-    return _allowed(task, dict(zip(task.ranges, map(np.ravel, grids), strict=True)))
-
-
-def _allowed(task: Trials, points: dict[str, Array]) -> dict[str, Array]:
-    if not (task.constraint or task.rule):
-        return points
-    rows = np.flatnonzero(task.allows_each(points))
-    if task.rule and task.points == 1:
-        rows = rows[[task.rule({k: v[[row]] for k, v in points.items()}) for row in rows]]
-    return {name: values[rows] for name, values in points.items()}

@@ -12,10 +12,9 @@ from tellapart.adaptive.tracking import MORE_FOR_NUISANCE
 from tellapart.core.arrays import Array, Parameters, slices
 from tellapart.core.randomness import generator
 from tellapart.inference.linear import LOG_ZERO
-from tellapart.kinds.trials.densities import family_of
+from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.model import Model
-from tellapart.responses.exponential import ExponentialFamily
 from tellapart.responses.response import Prediction
 
 _CELLS_A_BLOCK = 50_000
@@ -72,18 +71,19 @@ class RacingPoints(Racing):
 class RacingSums(RacingPoints):
     """An exponential family, whose log likelihoods are a matrix product at each point."""
 
-    def __init__(self, task: Trials, family: ExponentialFamily, candidates: Candidates) -> None:
-        super().__init__(task, candidates)
-        self.family = family
+    task: SummedTrials
 
     def _simulated(self, model: Model, prediction: Prediction, noise: Array, race: Race) -> Array:
+        family = self.task.response
         trials = np.full((1, 1), float(self.task.trials))
-        sums = self.family.sample_sums(prediction, trials, race.rng, noise)
-        statistics = self.family.statistics(tuple(each.reshape(-1, 1) for each in sums), trials)
+        sums = family.sample_sums(prediction, trials, race.rng, noise)
+        statistics = family.statistics(tuple(each.reshape(-1, 1) for each in sums), trials)
         return statistics.reshape(*prediction[0].shape, -1)
 
     def _logs(self, model: Model, data: Array, prediction: Prediction) -> Logs:
-        terms = self.family.terms(prediction).reshape(-1, *prediction[0].shape).swapaxes(0, 1)
+        terms = (
+            self.task.response.terms(prediction).reshape(-1, *prediction[0].shape).swapaxes(0, 1)
+        )
         return lambda rows: data[rows] @ terms[rows]
 
 
@@ -95,7 +95,7 @@ class RacingDensities(RacingPoints):
 
     def _simulated(self, model: Model, prediction: Prediction, noise: Array, race: Race) -> Array:
         """[points, people, trials, measures]. Sharing noise takes a call for each point."""
-        family = family_of(model, self.task.response)
+        family = self.task.responder(model).family
         shape = (*prediction[0].shape, self.task.trials)
         each_trial = [np.broadcast_to(part[..., None], shape) for part in prediction]
         if len(noise) - noise[-1] > _MOST_SHARING:
@@ -106,7 +106,7 @@ class RacingDensities(RacingPoints):
         return np.moveaxis(np.array(y), 1, -1)
 
     def _logs(self, model: Model, data: Array, prediction: Prediction) -> Logs:
-        family = family_of(model, self.task.response)
+        family = self.task.responder(model).family
 
         def logs(rows: slice) -> Array:
             at_nodes = tuple(part[rows, None] for part in prediction)

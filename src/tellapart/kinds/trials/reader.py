@@ -11,15 +11,12 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.text import counted, in_words, number
 from tellapart.kinds.trials.task import Trials
 from tellapart.reading.cells import name_key
-from tellapart.reading.outcomes import MISSED_HINT, success_hint, successes, truths
+from tellapart.reading.outcomes import successes
 from tellapart.reading.programs import JSPSYCH_NAMES, PSYCHOPY_NAMES, alias
 from tellapart.reading.roles import Role, describe_absent, setting
 from tellapart.reading.rows import Rows
-from tellapart.reading.tables import Column, group
+from tellapart.reading.tables import group
 from tellapart.reading.task_reader import Reading, TaskReader
-from tellapart.responses.categorical import Categorical, Category
-from tellapart.responses.measured import Measured, Support
-from tellapart.responses.response import Measures
 from tellapart.tasks.variable import Variable
 
 _USUAL = {"response": ("response", "correct")}
@@ -30,6 +27,7 @@ _TINY = 1 / 300
 _LEAST_COUNTER = 3
 """Fewer rows cannot show that a column counts them."""
 _FEW_COUNTS = 12
+"""Fewer real counts out of one n may all be 0 or 1 by chance."""
 
 
 class TrialsReader(TaskReader):
@@ -40,15 +38,10 @@ class TrialsReader(TaskReader):
         self.answer, *others = task.response.measures
         self.results = (*others, "trials")
 
-    @property
-    def categories(self) -> tuple[Category, ...]:
-        response = self.task.response
-        return response.categories if isinstance(response, Categorical) else ()
-
     def own_roles(self) -> list[Role]:
         variables = [_variable_role(name, self.task) for name in self.task.every_column]
         measures = [
-            Role(name, _USUAL.get(name, (name,)), categories=self.categories)
+            Role(name, _USUAL.get(name, (name,)), categories=self.task.response.categories)
             for name in self.task.response.measures
         ]
         return [*variables, *measures, Role("trials", ("trials", "n"), required=False)]
@@ -59,9 +52,7 @@ class TrialsReader(TaskReader):
     def meaning(self) -> str:
         words = {k: f"{k} ({', '.join(each)})" for k, each in self.task.words.items()}
         variables = ", ".join(words.get(name, name) for name in sorted(self.task.variables))
-        response = self.task.response
-        which = f" ({response.observed})" * isinstance(response, Categorical | Measured)
-        return f"{response.name} responses{which} at {variables}"
+        return f"{self.task.response} at {variables}"
 
     def also_missed(self, rows: Rows) -> Rows:
         """A count of 0 out of 0 holds no answer. A category's count of 0 is no trial at all."""
@@ -69,11 +60,13 @@ class TrialsReader(TaskReader):
             return rows
         _refuse_counter(rows, self.answer, self.task.response.is_binary)
         columns = [rows.table.column(*rows.columns[role]) for role in ("trials", self.answer)]
-        is_empty = columns[0].among([0]) & (columns[1].among([0]) | bool(self.categories))
+        is_empty = columns[0].among([0]) & (
+            columns[1].among([0]) | bool(self.task.response.categories)
+        )
         answered = rows.answered & ~is_empty
         if not answered.any():
             raise TellapartError(f"{rows.table.name} has no answered trials")
-        if self.categories:
+        if self.task.response.categories:
             return rows.take(~is_empty)
         return replace(rows, answered=answered)
 
@@ -95,26 +88,12 @@ class TrialsReader(TaskReader):
         sizes = rows.column("trials") if "trials" in rows.columns else None
         trials = sizes.counts(least=1) if sizes else np.ones(len(participant), dtype=np.int64)
         response = self.task.response
-        column = rows.column(self.answer)
-        if self.options.success is not None:
-            is_success, recoding = successes(column, self.options.success)
-            y: Measures = (is_success * trials,)
-            remarks.append(f"response {recoding}")
-        elif response.is_binary:
-            y = (_binomial_counts(column, trials, sizes),)
-        elif response.largest_count:
-            y = (_counts(column),)
-        elif self.categories:
-            found = np.array([column.among([each]) for each in self.categories])
-            column.require(found.sum(axis=0) > 0, f"is not {response.observed}; {MISSED_HINT}")
-            y = (found.argmax(axis=0),)
-        elif isinstance(response, Measured):
-            _require_single_trials(trials, sizes)
-            y = tuple(_within(rows.column(k), response.support_of(k)) for k in response.measures)
+        if self.options.success is None:
+            y = response.read([*map(rows.column, response.measures)], trials, sizes)
         else:
-            _require_single_trials(trials, sizes)
-            y = tuple(rows.column(k).numbers() for k in response.measures)
-            column.require(response.can_be(y), f"is not {response.observed}")
+            is_success, recoding = successes(rows.column(self.answer), self.options.success)
+            y = (is_success * trials,)
+            remarks.append(f"response {recoding}")
         measures = dict(zip(response.measures, y, strict=True))
 
         columns = {"participant": participant, **design, "trials": trials, **measures}
@@ -207,47 +186,3 @@ def _refuse_counter(rows: Rows, answer: str, is_binomial: bool) -> None:
             "number of trials. If each row is one trial, set [data] trials = []. If it is that "
             f"number, set {setting('trials', [column.name])}"
         )
-
-
-def _require_single_trials(trials: Array, sizes: Column | None) -> None:
-    if sizes:
-        sizes.require(
-            trials == 1,
-            "trials share a row; give each measurement its own row, or, if this column is not "
-            "their number, set [data] trials = []",
-        )
-
-
-def _within(column: Column, support: Support) -> Array:
-    values = truths(column)
-    column.require(~np.isnan(values), f"is not a number or true/false; {MISSED_HINT}")
-    column.require(
-        support.holds(values), f"is outside its support, which is {support}; {MISSED_HINT}"
-    )
-    return values
-
-
-def _counts(column: Column) -> Array:
-    values = truths(column)
-    column.require(values >= 0, f"is not a count or true/false; {MISSED_HINT}")
-    column.require(
-        values % 1 == 0,
-        "is a proportion or a mean, not a count; multiply it by its number of trials, "
-        "and give that number in a column 'n'",
-    )
-    return column.as_counts(values)
-
-
-def _binomial_counts(column: Column, trials: Array, sizes: Column | None) -> Array:
-    needs_sizes = "counts need their number of trials in a column 'n', or in [data] trials"
-    if hint := success_hint(column):
-        values = truths(column)
-        column.require(values >= 0, f"is not 0 or 1; {hint}")
-        if (trials == 1).all():
-            column.require(np.isin(values, (0, 1)), f"is not 0 or 1; {hint}. Or, {needs_sizes}")
-    counts = _counts(column)
-    complaint = f"is not 0 or 1; {needs_sizes}"
-    if sizes:
-        complaint = f"is more than the row's {sizes.name!r}; give counts, not percentages"
-    column.require(counts <= trials, complaint)
-    return counts

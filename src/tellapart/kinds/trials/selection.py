@@ -11,11 +11,9 @@ from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.inference.linear import LOG_ZERO
-from tellapart.kinds.trials.densities import family_of
 from tellapart.kinds.trials.settings import MOST_POINTS, TrialsSettings
 from tellapart.kinds.trials.space import TrialsSpace
 from tellapart.models.model import Model
-from tellapart.responses.exponential import ExponentialFamily
 from tellapart.responses.response import Measures, Points, Prediction, Response
 from tellapart.tasks.selection import Additions, Selection
 from tellapart.tasks.space import Space
@@ -74,9 +72,7 @@ class ListedSpace(TrialsSpace, Selection):
             if task.repeats:
                 trials = max(1, int(task.budget / np.median(costs) / _PACKETS))
                 costs = trials * costs
-        outcomes = np.inf
-        if isinstance(task.response, ExponentialFamily):
-            outcomes = task.response.outcome_count(trials)
+        outcomes = task.response.outcome_count(trials)
         return Additions(
             Design(rows | {"trials": np.full(rows.size, trials)}),
             None if task.repeats else self.pool.items,
@@ -98,10 +94,9 @@ class ListedSpace(TrialsSpace, Selection):
         trials = int(additions.rows["trials"][0])
         predictions = [task.predict(m, points, x) for m, x in zip(models, nodes, strict=True)]
         if additions.lists_outcomes:
-            assert isinstance(task.response, ExponentialFamily)
-            logs = [_listed(task.response, each, trials) for each in predictions]
+            logs = [task.response.outcome_log_chances(each, trials) for each in predictions]
         else:
-            families = [family_of(model, task.response) for model in models]
+            families = [task.responder(model).family for model in models]
             drawn = [
                 self._outcomes(model, points, min(trials, _MOST_DRAWN), rng) for model in models
             ]
@@ -116,13 +111,7 @@ class ListedSpace(TrialsSpace, Selection):
         theta = {"": np.empty(_MOST_OUTCOMES), **model.prior.draw(_MOST_OUTCOMES, rng)}
         people = self.task.predict(model, points, theta)
         each_trial = tuple(np.broadcast_to(part.T, (trials, *part.T.shape)) for part in people)
-        return family_of(model, self.task.response).sample(each_trial, rng)
-
-
-def _listed(family: ExponentialFamily, prediction: Prediction, trials: int) -> Array:
-    statistics = family.outcome_statistics(trials)
-    terms = family.terms(prediction).reshape(statistics.shape[1], *prediction[0].shape)
-    return np.tensordot(statistics, terms, 1) + family.log_orders(trials)[:, None, None]
+        return self.task.responder(model).family.sample(each_trial, rng)
 
 
 def _among(
@@ -142,10 +131,7 @@ def _among(
 
 def is_best_built_by_rows(task: TrialsSettings, models: Sequence[Model]) -> bool:
     """Whether to list the ranges' points, since a design has too many coordinates to climb in."""
-    has_few_outcomes = (
-        isinstance(task.response, ExponentialFamily)
-        and task.response.outcome_count(task.trials) <= _MOST_OUTCOMES
-    )
+    has_few_outcomes = task.response.outcome_count(task.trials) <= _MOST_OUTCOMES
     is_large = task.points >= _MANY_POINTS and len(task.ranges) > 1 and not task.budget
     has_gaps = any(variable.gap for variable in task.ranges.values())
     if not (has_few_outcomes and is_large) or has_gaps or not task.repeats:

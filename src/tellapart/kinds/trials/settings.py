@@ -11,14 +11,25 @@ from tellapart.core.arrays import Array, Parameters, distinct_rows, ranks
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.inequalities import Constraint, Formula
+from tellapart.kinds.trials.densities import DensityResponder
 from tellapart.kinds.trials.pool import Pool
-from tellapart.kinds.trials.predictions import predict
+from tellapart.kinds.trials.predictions import CurveResponder
+from tellapart.kinds.trials.responder import Responder
+from tellapart.kinds.trials.simulators import SimulatorResponder
 from tellapart.kinds.trials.stimuli import MOST_ROWS, Stimuli
+from tellapart.models.curve import Curve
+from tellapart.models.density import DensityForm
 from tellapart.models.model import Model, show_values
+from tellapart.models.simulator import Simulation
 from tellapart.responses.response import Points, Prediction, Response
 from tellapart.tasks.task import apportion
 from tellapart.tasks.variable import Variable
 
+RESPONDERS: Mapping[type, type[Responder]] = {
+    Curve: CurveResponder,
+    DensityForm: DensityResponder,
+    Simulation: SimulatorResponder,
+}
 MOST_POINTS = 500
 MOST_TRIALS = 1_000_000
 """At one point."""
@@ -137,10 +148,11 @@ class TrialsSettings:
     def points_of(self, design: Points) -> dict[str, Array]:
         return {name: design[name] for name in self.ranges}
 
+    def responder(self, model: Model) -> Responder:
+        return model.entry_in(RESPONDERS)(model, self.response, self.variables)
+
     def predict(self, model: Model, points: Points, theta: Parameters) -> Prediction:
-        if model.is_simulator:
-            model.require_likelihood("A mean response")
-        return predict(model, self.response, points, theta)
+        return self.responder(model).predict(points, theta)
 
     def allows_each(self, points: Points) -> Array:
         """Which points meet the constraint."""

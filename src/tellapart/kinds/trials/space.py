@@ -9,7 +9,6 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import even_points
 from tellapart.kinds.trials.settings import TrialsSettings
-from tellapart.models.curve import Curve
 from tellapart.models.model import Model
 from tellapart.tasks.space import Space
 from tellapart.tasks.variable import KNOTS, Variable
@@ -120,8 +119,7 @@ def search_scale(task: TrialsSettings, models: Sequence[Model], name: str) -> Va
     if variable.low >= 0:
         fractions = np.linspace(0, 1, 2001)
         parts.append(np.diff(np.interp(line, variable.geometric(fractions), fractions)))
-    curves = [model for model in models if isinstance(model.form, Curve) and model.probability]
-    changes = [_changes(task, model, name, line) for model in curves]
+    changes = [_changes(task, model, name, line) for model in models if model.probability]
     if moving := [change / change.sum() for change in changes if change.any()]:
         parts.append(np.sum(moving, axis=0))
     position = np.append(0, np.cumsum(sum(part / part.sum() for part in parts)))

@@ -9,10 +9,7 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import even_points
 from tellapart.core.text import listing
 from tellapart.kinds.trials.settings import TrialsSettings
-from tellapart.models.curve import Curve
-from tellapart.models.density import DensityForm
 from tellapart.models.model import Model
-from tellapart.models.simulator import Simulation
 from tellapart.tasks.variable import MOST_VARIABLES, Variable
 
 _CORNERS = 16
@@ -25,7 +22,7 @@ def ranges_in_use(task: TrialsSettings, models: Sequence[Model]) -> dict[str, Va
 
     Any other idle variable is refused, since a search would report arbitrary values as best.
     """
-    taken = {name for model in models for name in taken_by(model)}
+    taken = {name for model in models for name in model.form.variables}
     stimuli = task.table.columns if task.table else {}
     if stimuli and not taken & stimuli.keys():
         raise TellapartError(
@@ -45,17 +42,6 @@ def ranges_in_use(task: TrialsSettings, models: Sequence[Model]) -> dict[str, Va
             "an argument of that name"
         )
     return ranges
-
-
-def taken_by(model: Model) -> list[str]:
-    form = model.form
-    curves = [form.run, form.summaries] if isinstance(form, Simulation) else [form]
-    return [
-        name
-        for curve in curves
-        if isinstance(curve, Curve | DensityForm)
-        for name in curve.variables
-    ]
 
 
 def scattered_points(task: TrialsSettings, count: int) -> Design:

@@ -1,16 +1,20 @@
-"""What a bandit shares with any sequence of choices among arms."""
+"""Any task in which people choose among arms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
+from tellapart.core.costs import Costs
 from tellapart.core.dataset import DataOptions
+from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
+from tellapart.inference.node_density import FisherDistance
 from tellapart.inference.posterior import Posterior
-from tellapart.kinds.bandit.misfit import against_rivals, choice_statistics
+from tellapart.kinds.choices.misfit import against_rivals, choice_statistics
+from tellapart.kinds.choices.players import Player
 from tellapart.learning.histories import Histories
 from tellapart.models.model import Model
 from tellapart.tasks.misfit import Fit, Statistic
@@ -18,6 +22,32 @@ from tellapart.tasks.task import Task
 
 
 class ChoiceTask(Task[Histories]):
+    players: ClassVar[Mapping[type, type[Player]]]
+    """For each form of model that it takes."""
+
+    def player(self, model: Model) -> Player:
+        return model.entry_in(self.players)(self, model)
+
+    def simulate(
+        self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
+    ) -> Histories:
+        return self.player(model).simulate(design, theta, count, rng)
+
+    def check(self, model: Model) -> None:
+        self.player(model).check(self)
+
+    def behaviour(self, model: Model, design: Design, theta: Parameters) -> Array:
+        return self.player(model).behaviour(design, theta)
+
+    def fisher_distance(self, model: Model, designs: Sequence[Design]) -> FisherDistance | None:
+        return self.player(model).fisher_distance(designs)
+
+    def costs(self, model: Model, design: Design) -> Costs:
+        return self.player(model).costs(design)
+
+    def trials_a_chunk(self, model: Model) -> float:
+        return self.player(model).trials_a_chunk
+
     def joined(self, parts: Sequence[Histories]) -> Histories:
         return Histories.joined(parts)
 
@@ -30,7 +60,7 @@ class ChoiceTask(Task[Histories]):
         return against_rivals(batches, posteriors)
 
     def statistics(self, model: Model, data: Histories, theta: Parameters) -> Iterator[Statistic]:
-        return choice_statistics(model, data, theta)
+        return choice_statistics(self.player(model), data, theta)
 
 
 def each_participant(data: Histories, further: Sequence[str] = ()) -> Iterator[dict[str, Array]]:

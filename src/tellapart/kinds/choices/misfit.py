@@ -1,4 +1,4 @@
-"""Whether any model could have produced real bandit data."""
+"""Whether any model could have produced real choices."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,52 +8,44 @@ from scipy import special
 
 from tellapart.core.arrays import Array, Parameters, chunks
 from tellapart.inference.posterior import Posterior
+from tellapart.kinds.choices.players import Player
 from tellapart.learning import lockstep
 from tellapart.learning.histories import Histories
-from tellapart.models.learner import Learner
-from tellapart.models.model import Model
-from tellapart.models.rule import AFTER_LOSS, AFTER_WIN, UNEQUAL_ARMS, Rule
 from tellapart.tasks.misfit import Fit, Statistic
 
 _CELLS_A_PART = 100_000
 """Trials times arms, which bounds the memory."""
 _LONGEST_RUN = 5
+"""Longer runs on one arm are pooled with it."""
+_ROUNDING = 1e-6
+"""In a log evidence. A model that only guesses must not seem to beat guessing."""
 _OUTCOMES = ("loss", "win")
 _PAIRS = tuple(f"{earlier}, {later}" for earlier in _OUTCOMES for later in _OUTCOMES)
 _RUNS = (*map(str, range(1, _LONGEST_RUN)), f"{_LONGEST_RUN}+")
 
 
-def choice_statistics(model: Model, data: Histories, theta: Parameters) -> Iterator[Statistic]:
+def choice_statistics(player: Player, data: Histories, theta: Parameters) -> Iterator[Statistic]:
     """Learning curves and stay rates, with each choice predicted from the real trials before it.
 
     Whole sessions cannot be simulated again, since data do not record the reward rates.
     """
     for people in chunks(len(data), _CELLS_A_PART / (data.arms * data.sizes.mean())):
-        yield from _statistics(model, data[people], people, lockstep.select(theta, people))
+        yield from _statistics(player, data[people], people, lockstep.select(theta, people))
 
 
 def _statistics(
-    model: Model, data: Histories, people: Array, theta: Parameters
+    player: Player, data: Histories, people: Array, theta: Parameters
 ) -> Iterator[Statistic]:
     rows = np.arange(len(data.choices))
-    firsts = data.problem_starts[:-1].repeat(np.diff(data.problem_starts))
-    before = rows - firsts
-    chosen = data.choices[:, None] == np.arange(data.arms)
-    last = np.roll(chosen, 1, axis=0)
-    wins = data.wins
-    won = np.roll(wins, 1)
-    leading = _leading(chosen, wins, firsts)
-    if isinstance(model.form, Learner):
-        chances = lockstep.probabilities(model.name, model.form, data, theta)
-    else:
-        assert isinstance(model.form, Rule)
-        own = {name: values.repeat(data.sizes, axis=0) for name, values in theta.items()}
-        chances = _by_rule(model.form, own, leading, last, won, before > 0)
+    before = rows - data.firsts
+    chosen, leading = data.chosen, data.leading
+    last, won = np.roll(chosen, 1, axis=0), np.roll(data.wins, 1)
+    chances = player.probabilities(data, theta)
     owner = people.repeat(data.sizes)
 
     def rate(name: str, along: str, arms: Array, place: Array, counts: Array) -> Statistic:
         """Of choosing one of these arms, on the trials that count."""
-        hits = (chosen & arms).any(axis=1, keepdims=True)[counts]
+        hits = arms[rows, data.choices][counts, None]
         p = np.einsum("ta,tad->td", arms[counts], chances[counts]).clip(0, 1)
         trials = np.ones(len(p))
         return Statistic(name, along, place[counts], owner[counts], trials, hits, p, p * (1 - p))
@@ -71,33 +63,6 @@ def _statistics(
     yield rate("choice of the first arm", "", first_arm, 0 * rows, before >= 0)
 
 
-def _leading(chosen: Array, rewards: Array, firsts: Array) -> Array:
-    """[trials, arms]: whose (wins + 1) / (pulls + 1) is the greatest so far in the problem."""
-    events = np.array([chosen * rewards[:, None], chosen])
-    so_far = events.cumsum(axis=1) - events
-    wins, pulls = so_far - so_far[:, firsts]
-    values = (wins + 1) / (pulls + 1)
-    return values == values.max(axis=1, keepdims=True)
-
-
-def _by_rule(
-    rule: Rule, theta: Parameters, leading: Array, last: Array, won: Array, has_last: Array
-) -> Array:
-    """[trials, arms, draws]: a rule's probabilities, from parameters [trials, draws]."""
-    chance = {each: theta[name] for name, own in rule.situations.items() for each in own}
-    if rule.greedy:
-        favoured = ~leading
-        p = chance[UNEQUAL_ARMS]
-    else:
-        favoured = (last == won[:, None]) & has_last[:, None]
-        p = np.where(won[:, None], chance[AFTER_WIN], chance[AFTER_LOSS])
-    count = favoured.sum(axis=1, keepdims=True)
-    p = p * (count > 0)
-    each_favoured = p / np.maximum(count, 1)
-    each_other = (1 - p) / (favoured.shape[1] - count)
-    return np.where(favoured[..., None], each_favoured[:, None], each_other[:, None])
-
-
 def against_rivals(batches: Sequence[Histories], posteriors: Sequence[Sequence[Posterior]]) -> Fit:
     """By Markov's inequality, a rival beats the true model k-fold at most once in k times."""
     histories = Histories.joined(batches)
@@ -108,7 +73,7 @@ def against_rivals(batches: Sequence[Histories], posteriors: Sequence[Sequence[P
         log_guessing = -np.bincount(histories.owners, np.log(on_offer))
     lead = np.array([log_guessing, _log_habits(histories)]) - log_evidence
     p = np.exp(np.minimum(math.log(2) - np.logaddexp(*lead), 0))
-    return Fit(p, log_evidence > log_guessing + 1e-6)
+    return Fit(p, log_evidence > log_guessing + _ROUNDING)
 
 
 def _log_habits(histories: Histories) -> Array:
