@@ -20,6 +20,10 @@ _MOST_CODES = 2**30
 """Times the next column's range, this must still fit in 64 bits."""
 _DENSE = 8
 """Up to this many possible codes for each row, looking them up is quicker than sorting them."""
+_REUSED_BYTES = 2**24
+"""Linux's allocator takes fresh pages from the system for every array that is larger than any it
+has yet freed (mallopt(3)), which can add a sixth to a job's time. So one of this size is freed."""
+np.empty(_REUSED_BYTES, np.uint8)
 
 
 def distinct_rows(table: Array) -> tuple[Array, Array]:

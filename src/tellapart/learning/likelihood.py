@@ -71,6 +71,8 @@ class LearnerLikelihood(Likelihood):
         return len(self.histories)
 
     def __getitem__(self, rows: Array) -> "LearnerLikelihood":
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         part = copy(self)
         part.histories = self.histories[rows]
         return part
@@ -81,7 +83,7 @@ class LearnerLikelihood(Likelihood):
     def shared(self, theta: Parameters) -> Iterator[Array]:
         one_row = {key: values[None] for key, values in theta.items()}
         for rows in chunks(len(self), _BLOCK / max(1, width(theta))):
-            yield self._evaluate(self.histories[rows], one_row, self._worth_compiling(theta))
+            yield self._evaluate(self[rows].histories, one_row, self._worth_compiling(theta))
 
     def _worth_compiling(self, theta: Parameters) -> bool:
         work = len(self.histories.choices) * width(theta)

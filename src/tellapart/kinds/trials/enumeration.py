@@ -21,7 +21,7 @@ from tellapart.tasks.task import Enumeration
 
 _LOG_RARE = -180
 """Smaller log probabilities may hold a factor below `_SMALLEST`."""
-_CELLS_A_BLOCK = 60_000
+_CELLS_A_BLOCK = 120_000
 _FEWEST_ROWS = 64
 """A block of products stays within a cache, unless it would be too thin to multiply quickly."""
 _OUTCOMES_A_SECOND = 8_000_000
@@ -121,7 +121,7 @@ def likely_outcomes(
                 np.matmul(_products(points[:half], left[:, rows]), second.T, out=chance[rows])
         counts = _every_pair(left, right)
         chances = chances.reshape(len(tables), -1)
-    kept = (chances >= negligible / chances.shape[1]).any(axis=0)
+    kept = chances.max(axis=0) >= negligible / chances.shape[1]
     if len(kept) > _FEW_OUTCOMES and np.count_nonzero(kept) > _WORTH_SIFTING * len(kept):
         return counts, chances
     return counts.compress(kept, axis=1), chances.compress(kept, axis=1)

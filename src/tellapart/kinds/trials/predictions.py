@@ -106,7 +106,7 @@ def _check_curve(model: Model[Curve], response: Response, points: Mapping[str, A
         one_point = {name: values[[point]] for name, values in points.items()}
         one_draw = {name: values[[draw]] for name, values in theta.items()}
         alone = predict(model, response, one_point, one_draw)[0].item()
-        if not np.isclose(alone, together[point, draw], rtol=1e-6, atol=1e-12):
+        if not math.isclose(alone, together[point, draw], rel_tol=1e-6, abs_tol=1e-12):
             inputs = show_values({k: v.item() for k, v in (one_point | one_draw).items()})
             raise TellapartError(
                 f"model {model.name!r} returned {alone:.6g} at {inputs}, but "
