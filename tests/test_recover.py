@@ -1,5 +1,6 @@
 """Parameter recovery, where the answer is known in closed form."""
 
+import numpy as np
 import pytest
 from studies import bandit
 
@@ -44,3 +45,29 @@ def test_many_parameters_each_have_their_own_reliability(monkeypatch):
         exact = scale**2 / (scale**2 + 1)
         assert row["reliability"] == pytest.approx(exact, abs=4 * row["reliability_se"])
         assert row["coverage"] == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_skewed_parameter_needs_no_more_people_than_a_normal_one():
+    model = {"use": lambda x, a: np.log(a) + x, "priors": {"a": "lognormal(0, 1)"}}
+    task = {"kind": "trials", "response": "normal", "sd": 1}
+    study = ta.make_study(task=task, design={"x": [0]}, models={"m": model})
+    (row,) = ta.recover(study, "x=0", se=0.02, seed=1).rows
+    # Half of the variance of log(a) is measured, and lognormal variables have these correlations.
+    correlation = (np.expm1(0.5) / np.expm1(1)) ** 0.5
+    reliability = np.expm1(0.25) / np.expm1(0.5)
+    assert row["correlation"] == pytest.approx(correlation, abs=3 * row["correlation_se"])
+    assert row["reliability"] == pytest.approx(reliability, abs=3 * row["reliability_se"])
+    assert row["people"] < 6000
+
+
+def test_a_parameter_whose_sign_cannot_be_told_is_not_recovered(monkeypatch):
+    def squared(x, a, b, c):
+        return 4 * a**2 * (x == 0) + b * (x == 1) + c * (x == 2)
+
+    monkeypatch.setattr("tellapart.planning.recover._FIRST_JOBS", 1)
+    task = {"kind": "trials", "response": "normal", "sd": 0.5}
+    models = {"m": {"use": squared, "priors": dict.fromkeys("abc", "normal(0, 1)")}}
+    study = ta.make_study(task=task, design={"x": [0, 1, 2]}, models=models)
+    row = ta.recover(study, "x=0,1,2", se=1, seed=1).rows[0]
+    assert row["coverage"] > 0.88
+    assert abs(row["correlation"]) < 3 * row["correlation_se"]

@@ -45,15 +45,27 @@ def sampled_evidence(likelihood: Likelihood, prior: Prior, starts: Nodes, count:
     """From `count` points each. Where the approximation fails, a proposal is adapted instead."""
     rng = np.random.default_rng(count)
     found = np.zeros((3, len(likelihood)))
-    if prior.continuous.all() and likelihood.is_near_normal:
-        for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
-            part = likelihood[rows]
-            found[:, rows] = _sums(part, prior, _about_modes(part, prior, starts), count, rng)
+    for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
+        part = likelihood[rows]
+        found[:, rows] = _sums(part, prior, quick_proposal(part, prior, starts, rng), count, rng)
     failed = np.flatnonzero(found[2] < _LEAST_EFFICIENCY)
-    if len(failed):
+    if len(failed) and _suits(likelihood, prior):
         part = likelihood[failed]
         found[:, failed] = _sums(part, prior, adapted(part, prior, rng), count, rng)
     return Evidence(found[0], found[1])
+
+
+def quick_proposal(
+    likelihood: Likelihood, prior: Prior, starts: Nodes, rng: np.random.Generator
+) -> Mixture:
+    """Laplace's approximations where they suit the model, and otherwise adapted proposals."""
+    if _suits(likelihood, prior):
+        return _about_modes(likelihood, prior, starts)
+    return adapted(likelihood, prior, rng)
+
+
+def _suits(likelihood: Likelihood, prior: Prior) -> bool:
+    return bool(prior.continuous.all() and likelihood.is_near_normal)
 
 
 def search_cost(likelihood: Likelihood, axes: int) -> int:

@@ -14,14 +14,11 @@ from tellapart.core.randomness import Stream, generator, seed_or_fresh
 from tellapart.core.result import Result
 from tellapart.core.workers import Jobs, spread, workers
 from tellapart.inference.belief import Belief
-from tellapart.inference.importance import adapted, sample
-from tellapart.inference.integration import find_posteriors
-from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.posterior import INTERVAL, Posterior
-from tellapart.planning.estimation import separate_draws, tolerance_for
+from tellapart.inference.posterior import INTERVAL
 from tellapart.planning.evaluate import checked_error
 from tellapart.planning.fit import with_parameters_to_fit
 from tellapart.planning.results import record
+from tellapart.planning.retest import Estimates, two_sessions
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.study import Study
 from tellapart.tasks.task import Task
@@ -32,15 +29,11 @@ ERROR = 0.01
 POOR_RELIABILITY = 0.5
 """Koo and Li's (2016) bound."""
 
-_SESSIONS = 2
-_PEOPLE_A_JOB = 128
-_DRAWS = 512
-"""Of each posterior. Their noise takes under 0.003 from a reliability or a coverage."""
-_MANY_PARAMETERS = 4
-"""With so many, a search from several starts would take most of the time."""
 _FIRST_JOBS = 8
 """With fewer people, the errors of a skewed parameter's correlations are themselves unsure."""
 _MOST_JOBS = 800
+_MOST_NOISE = 0.5
+"""The greatest share of the estimates' variance that is put down to sampling."""
 _PEOPLE_KEPT = 500
 """For the plots."""
 
@@ -111,80 +104,70 @@ def recover(
     with workers(jobs):
         for index, model in enumerate(fittable.models):
             belief = study.task.belief(model, [table])
-            found = _until_precise(study.task, belief, table, target, (seed, index))
+            weight, found = _until_precise(study.task, belief, table, target, (seed, index))
             for name, own in zip(model.prior.free, found, strict=True):
                 about = {"model": model.name, "parameter": name}
-                rows.append(about | _measures(own) | {"people": own.shape[-1]})
-                truth, estimates, _ = own[..., :_PEOPLE_KEPT]
-                examples[model.name, name] = np.vstack([truth[0], estimates])
+                rows.append(about | _measures(own, weight) | {"people": len(weight)})
+                examples[model.name, name] = _examples(own, weight, (seed, index))
     notes += _notes(rows, target)
     return ParameterRecovery(rows, table, ESTIMATOR, examples, notes, seed, study)
 
 
 def _until_precise(
     task: Task, belief: Belief, design: Design, target: float, stream: Stream
-) -> Array:
-    """As `_two_sessions`, for as many people as the errors need."""
-    parts: list[Array] = []
+) -> tuple[Array, list[Estimates]]:
+    """The weights of as many people as the errors need, and each parameter's estimates."""
+    parts: list[tuple[Array, Array]] = []
     wanted = _FIRST_JOBS
     while True:
         streams = [(*stream, number) for number in range(len(parts), wanted)]
-        parts += spread(partial(_two_sessions, task, belief, design), streams)
-        found = np.concatenate(parts, axis=-1)
-        worst = max(_worst_error(_measures(own)) for own in found)
+        parts += spread(partial(two_sessions, task, belief, design), streams)
+        weight, table = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        found = list(map(Estimates, *table))
+        worst = max(_worst_error(_measures(own, weight)) for own in found)
         if worst <= target or len(parts) == _MOST_JOBS:
-            return found
+            return weight, found
         announce(f"Recovering {belief.model.name}", (target / worst) ** 2)
         wanted = min(math.ceil(len(parts) * (worst / target) ** 2), 2 * len(parts), _MOST_JOBS)
 
 
-def _two_sessions(task: Task, belief: Belief, design: Design, stream: Stream) -> Array:
-    """[parameters, 3, sessions, people]: truths, estimates, and whether the intervals hold them."""
-    rng = generator(stream)
-    model = belief.model
-    once = belief.draw(_PEOPLE_A_JOB, rng)
-    theta = {name: np.tile(values, _SESSIONS) for name, values in once.items()}
-    data = task.simulate(model, design, theta, _SESSIONS * _PEOPLE_A_JOB, rng)
-    (likelihood,) = task.likelihoods([model], data)
-    posteriors = _rough_posteriors(belief, likelihood, rng)
-    found = []
-    for name, draws in separate_draws(model, likelihood, posteriors, _DRAWS, (*stream, 0)).items():
-        low, high = np.quantile(draws, INTERVAL, axis=0, method="hazen")
-        truth = theta[name]
-        found.append([truth, draws.mean(axis=0), (low <= truth) & (truth <= high)])
-    return np.reshape(found, (len(found), 3, _SESSIONS, -1))
+def _measures(found: Estimates, weight: Array) -> dict[str, float]:
+    """Each with its standard error, from the scatter of people's influences (the delta method)."""
+    weight = weight / weight.mean()
 
+    def mean(values: Array) -> float:
+        return float(np.mean(weight * values))
 
-def _rough_posteriors(
-    belief: Belief, likelihood: Likelihood, rng: np.random.Generator
-) -> list[Posterior]:
-    """Enough to guide a finer sample. People drawn from the priors are easy to find."""
-    prior = belief.prior
-    if len(prior.axes) < _MANY_PARAMETERS or belief.needs_nodes or not belief.layout.has_slopes:
-        return list(find_posteriors(belief, likelihood, rng, tolerance_for(belief.model)))
-    proposal = adapted(likelihood, prior, rng).with_prior(prior)
-    return sample(likelihood, prior, proposal, _DRAWS, rng)
+    def standardised(values: Array, noise: Array | float = 0.0) -> tuple[Array, Array]:
+        """The values, and their squares less the noise, on a scale where those average 1."""
+        deviations = values - mean(values)
+        squares = deviations**2
+        if mean(noise) < _MOST_NOISE * mean(squares):
+            squares = squares - noise
+        variance = mean(squares) or 1.0
+        return deviations / math.sqrt(variance), squares / variance
 
-
-def _measures(found: Array) -> dict[str, float]:
-    """Each measure is a mean over people, or has their influences' scatter (the delta method)."""
-    truth, estimates, covered = found
-    terms = _correlation_terms(truth, estimates), _correlation_terms(*estimates), covered
+    truth, truth_squared = standardised(found.truth)
+    estimate, estimate_squared = standardised(found.mean, found.noise)
+    # A correlation's influence is xy - r (x^2 + y^2) / 2 (Devlin et al. 1975).
+    ratios = (
+        (truth * estimate, (truth_squared + estimate_squared) / 2),
+        (estimate * estimate[::-1], estimate_squared),
+        (found.tail >= INTERVAL[0], 1),
+    )
     measures = {}
-    for name, own in zip(MEASURES, terms, strict=True):
-        by_person = np.atleast_2d(own).mean(axis=0)
-        measures[name] = float(by_person.mean())
-        measures[f"{name}_se"] = float(by_person.std(ddof=1) / math.sqrt(len(by_person)))
+    for name, (terms, scale) in zip(MEASURES, ratios, strict=True):
+        value = mean(terms)
+        influences = weight * (terms - value * scale).mean(axis=0)
+        measures[name] = min(value, 1.0)
+        measures[f"{name}_se"] = float(influences.std(ddof=1) / math.sqrt(len(influences)))
     return measures
 
 
-def _correlation_terms(one: Array, other: Array) -> Array:
-    """Pearson's correlation plus each pair's influence on it (Devlin et al. 1975)."""
-    if not (np.ptp(one) and np.ptp(other)):
-        return np.zeros(one.shape)
-    x, y = ((each - each.mean()) / each.std() for each in (one, other))
-    correlation = np.mean(x * y)
-    return correlation + x * y - correlation * (x**2 + y**2) / 2
+def _examples(found: Estimates, weight: Array, stream: Stream) -> Array:
+    """People as the priors have them, by rejection of those who were drawn too often."""
+    kept = generator(stream).random(len(weight)) < weight / weight.max()
+    return np.vstack([found.truth[0], found.mean])[:, kept][:, :_PEOPLE_KEPT]
 
 
 def _worst_error(row: dict[str, Any]) -> float:
