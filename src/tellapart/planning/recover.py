@@ -135,7 +135,7 @@ def _measures(found: Estimates, weight: Array) -> dict[str, float]:
     """Each with its standard error, from the scatter of people's influences (the delta method)."""
     weight = weight / weight.mean()
 
-    def mean(values: Array) -> float:
+    def mean(values: Array | float) -> float:
         return float(np.mean(weight * values))
 
     def standardised(values: Array, noise: Array | float = 0.0) -> tuple[Array, Array]:
