@@ -1,12 +1,12 @@
 """Importance sampling for many data sets at once, each from a proposal of its own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
-from tellapart.core.arrays import Array, Parameters, chunks
+from tellapart.core.arrays import Array, Parameters, chunks, slices
 from tellapart.core.randomness import even_points, systematic
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, RULED_OUT
@@ -19,6 +19,9 @@ from tellapart.models.prior import Prior
 POINTS_AT_ONCE = 2**14
 """Over all data sets. Arrays of this size stay in the processor's cache."""
 
+_CELLS_AT_ONCE = 2**23
+_SHARED_AT_ONCE = 2**12
+"""Of a dense sample: data sets times points that are held, and points that a model is given."""
 _REACH = 8.0
 """In z, past both the prior's centre and the proposal's. Models are spared values beyond it."""
 _MOST_ROUNDS = 60
@@ -49,6 +52,25 @@ def sample(
             values = {name: x[row] for name, x in theta.items()}
             found.append(Posterior(z[row], values, fit[row], log_weight[row], SAMPLING))
     return found
+
+
+def sample_densely(
+    likelihood: Likelihood, prior: Prior, count: int, rng: np.random.Generator
+) -> Iterator[Posterior]:
+    """Each data set's posterior, from one large sample of the prior.
+
+    People who met the same design then share the model's predictions.
+    """
+    for rows in chunks(len(likelihood), _CELLS_AT_ONCE / count):
+        z, drawn, log_weight = _drawn(prior, Mixture.standard(len(prior.axes)), count, rng)
+        theta = {name: x[0] for name, x in drawn.items()}
+        own = likelihood[rows]
+        fits = np.empty((len(rows), z.shape[1]))
+        for points in slices(z.shape[1], _SHARED_AT_ONCE):
+            fits[:, points] = np.vstack([*own.shared({k: x[points] for k, x in theta.items()})])
+        for fit in fits:
+            floored = np.maximum(fit, LOG_ZERO)
+            yield Posterior(z[0], theta, floored, floored + log_weight[0], SAMPLING)
 
 
 def sample_prior(prior: Prior, count: int) -> Posterior:

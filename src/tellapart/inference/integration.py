@@ -15,7 +15,7 @@ import numpy as np
 from tellapart.core.arrays import Array, chunks
 from tellapart.core.errors import TellapartError
 from tellapart.inference.belief import MOST_NODES, Belief
-from tellapart.inference.importance import adapted, fitted, sample
+from tellapart.inference.importance import adapted, fitted, sample, sample_densely
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.mixture import Mixture
 from tellapart.inference.modes import Modes, find_modes
@@ -140,8 +140,10 @@ def _find(
     for row in _in_doubt(belief, likelihood, found):
         own = likelihood[np.array([row])]
         found[row] = corrected(found[row], belief.prior, own, rng, tolerance)
-    for row in rows:
-        found[row] = _mapped(belief, likelihood[np.array([row])], rng, tolerance)
+    if len(rows):
+        dense = sample_densely(likelihood[rows], belief.prior, _DENSE_POINTS, rng)
+        for row, rough in zip(rows, dense, strict=True):
+            found[row] = _mapped(belief, likelihood[np.array([row])], rough, rng, tolerance)
     return [found[row] for row in range(len(likelihood))]
 
 
@@ -223,15 +225,18 @@ def _about_modes(
 
 
 def _mapped(
-    belief: Belief, likelihood: Likelihood, rng: np.random.Generator, tolerance: float
+    belief: Belief,
+    likelihood: Likelihood,
+    rough: Posterior,
+    rng: np.random.Generator,
+    tolerance: float,
 ) -> Posterior:
     """One data set's posterior, by the slowest ways.
 
-    A dense sample of the prior finds thin modes with no slope towards them. Newton's method finds
-    those too narrow for any sample of the prior. Nested sampling follows ridges and steps.
+    The `rough` one, a dense sample of the prior, finds thin modes with no slope towards them.
+    Newton's method finds those too narrow for that. Nested sampling follows ridges and steps.
     """
     prior = belief.prior
-    (rough,) = sample(likelihood, prior, Mixture.standard(len(prior.axes)), _DENSE_POINTS, rng)
     is_rising = np.ptp(np.sort(rough.log_likelihood)[-_LIKELIEST:]) > _STILL_RISING
     if rough.error <= _DENSE_ENOUGH * tolerance and not (is_rising or rough.is_ruled_out):
         return _closed_in(rough, rough, likelihood, prior, rng, tolerance)
