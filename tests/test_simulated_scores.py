@@ -8,6 +8,7 @@ from scipy.stats import norm
 import tellapart as ta
 from tellapart.inference import laplace
 from tellapart.planning.evaluate import fresh_score
+from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import UTILITIES
 from tellapart.tasks.selection import Selection
@@ -61,6 +62,41 @@ def test_sampled_evidence_counts_both_signs_of_a_squared_parameter():
     exact += logsumexp(log_mass - 50 * len(x) * (line**2 - means) ** 2, axis=1)
     exact += logsumexp(log_mass - 50 * (x @ x) * (line - slopes) ** 2, axis=1)
     assert np.abs(found - exact).max() < 0.15
+
+
+def test_a_search_on_a_part_of_many_trials_gives_the_same_evidence(monkeypatch):
+    x = np.linspace(-1, 1, 400)
+    priors = {"a": "normal(0, 1)", "b": "normal(0, 1)", "c": 0, "d": 0}
+    given = lambda x, a, b, *_: a**2 + b * x, priors, x, 5
+    _, abridged = evidence_by_sampling(*given)
+    monkeypatch.setattr(DensityLikelihood, "abridgement", 1)
+    _, whole = evidence_by_sampling(*given)
+    assert 0 < np.abs(abridged - whole).max() < 0.2
+
+
+def test_broad_posteriors_keep_their_evidence_past_the_shared_nodes():
+    study = ta.make_study(task={"kind": "trials"}, models={"prospect": {}})
+    gambles = {"gain": np.arange(15, 25), "loss": [-1, -22] * 5, "sure": [8, 0] * 5}
+    design = ta.Design(gambles | {"trials": [2] * 10})
+    analysis = prepare(study, [design], (0,))
+    data = analysis.simulate(0, design, 300, (1,))
+    last = next(n for n in range(9) if analysis.beliefs[0].levels_past(60_000, n + 1))
+    grid, past = (analysis.outcomes(data, design, n).log_evidence for n in (last, last + 1))
+    assert abs((past - grid).mean()) < 0.01
+
+
+def test_remembered_terms_belong_to_their_own_points():
+    models = {"prospect": {}}
+    study = ta.make_study(task={"kind": "trials"}, models=models)
+    theta = study.models[0].prior.draw(20_000, np.random.default_rng(0))
+    own = {name: np.tile(values, (2, 1)) for name, values in theta.items()}
+    for sure in (1, 1, 2):
+        design = ta.Design(
+            {"gain": [4, 8, 9], "loss": [-2] * 3, "sure": [sure] * 3, "trials": [9] * 3}
+        )
+        data = prepare(study, [design], (0,)).simulate(0, design, 2, (1,))
+        for likelihood in study.task.likelihoods(study.models, data):
+            assert np.allclose(np.vstack([*likelihood.shared(theta)]), likelihood.paired(own))
 
 
 def test_control_variates_keep_the_mean_and_an_honest_error():

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import logsumexp
@@ -18,7 +18,15 @@ from tellapart.inference.nodes import Layout, Nodes
 from tellapart.inference.nuisance import GivenInterest, nuisance_prior
 from tellapart.models.model import Model
 
+if TYPE_CHECKING:
+    from tellapart.inference.sums import Sums
+
 MOST_NODES = 60_000
+_SCREENING_PART, _NODES_A_ROW = 8, 32
+_LEAST_SCREENING = 1000
+"""Shared nodes that find the broad posteriors: few enough to cost a small part of sampling."""
+_RESOLVED = 0.25
+"""A posterior is broad if its effective nodes are this share of the points that it would get."""
 _POINTS_AN_AXIS, _ADAPTED_POINTS_AN_AXIS = 8, 32
 """Of importance sampling, doubled for each level past the shared nodes."""
 _STARTS = 300
@@ -68,13 +76,31 @@ class Belief:
         if (known := self.closed_form(likelihood)) is not None:
             return known
         if excess := self.levels_past(likelihood.most_nodes, level):
-            starts = self.nodes(1, laplace.STARTS)
-            count = self._points(likelihood, excess)
-            return laplace.sampled_evidence(likelihood, self.prior, starts, count)
+            return self._sampled(likelihood, level, excess)
+        return Evidence(*self._sums(likelihood, level, likelihood.most_nodes)[:2])
+
+    def _sums(self, likelihood: Likelihood, level: int, most: int) -> "Sums":
         from tellapart.inference.sums import sum_blocks
 
-        nodes = self.nodes(level, likelihood.most_nodes)
-        return Evidence(*sum_blocks(likelihood.shared(nodes.theta), nodes.log_weight)[:2])
+        nodes = self.nodes(level, most)
+        return sum_blocks(likelihood.shared(nodes.theta), nodes.log_weight)
+
+    def _sampled(self, likelihood: Likelihood, level: int, excess: int) -> Evidence:
+        """Broad posteriors stay on shared nodes, since they are the least like a normal one."""
+        found = np.empty((2, len(likelihood)))
+        narrow = np.arange(len(likelihood))
+        points = self._points(likelihood, excess)
+        most = min(likelihood.most_nodes // _SCREENING_PART, _NODES_A_ROW * len(likelihood))
+        if most >= _LEAST_SCREENING:
+            most = min(2 ** (round(math.log2(most)) + excess - 1), likelihood.most_nodes)
+            sums = self._sums(likelihood, level, most)
+            found[:] = sums.log_evidence, sums.gain
+            narrow = np.flatnonzero(sums.resolved < _RESOLVED * points)
+        if len(narrow):
+            starts = self.nodes(1, laplace.STARTS)
+            own = likelihood if len(narrow) == len(likelihood) else likelihood[narrow]
+            found[:, narrow] = laplace.sampled_evidence(own, self.prior, starts, points)
+        return Evidence(*found)
 
     def evidence_given(self, likelihood: Likelihood, truth: Parameters, level: int) -> Array:
         """log p(y | phi), for each data set's own true values phi of the parameters of interest."""
@@ -98,7 +124,7 @@ class Belief:
         return Belief(replace(self.model, prior=prior), distance)
 
     def best_fit(self, likelihood: Likelihood, level: int, tolerance: float = 1e-3) -> Array:
-        most = min(likelihood.most_nodes // 4, _STARTS * 2**level)
+        most = min(max(likelihood.most_nodes // 4, laplace.STARTS), _STARTS * 2**level)
         starts = self.nodes(level, most if self.prior.continuous.any() else MOST_NODES)
         return best_fit(likelihood, self.prior, starts, tolerance)[0]
 

@@ -4,6 +4,8 @@ Each gets importance sampling about its own Laplace approximation. The errors av
 comparing two numbers of points shows what is left of them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tellapart.core.arrays import Array, chunks
@@ -19,6 +21,8 @@ from tellapart.models.prior import Prior
 STARTS = 64
 """Nodes, from the best of which the search for a mode begins."""
 _USUAL_STEPS, _MOST_STEPS = 5, 15
+_LAST_STEPS = 3
+"""Usually, from the mode of some of the trials to that of all."""
 _ADAPTING_AN_AXIS = 160
 """About the likelihoods that it takes to adapt a proposal instead."""
 _FIRST_SD = 0.3
@@ -35,10 +39,21 @@ _REACH = 8.0
 """In z. Models are spared values beyond it."""
 _FEW_AXES = 2
 """With so few, a search begins on each side of each, since a grid would miss no mode."""
+_SAME_MODE = 4
+"""Two searches that end within this squared Mahalanobis distance have found one mode."""
 _MINOR_MODE = 8
 """A mode whose log mass is this far below the greatest is not worth sampling."""
 _LEAST_EFFICIENCY = 0.1
 """With fewer effective points than this share, the posterior is too unlike a normal one."""
+
+
+class _Modes(NamedTuple):
+    """One for each data set."""
+
+    centre: Array
+    root: Array
+    """A Cholesky factor of its covariance."""
+    log_mass: Array
 
 
 def sampled_evidence(likelihood: Likelihood, prior: Prior, starts: Nodes, count: int) -> Evidence:
@@ -72,7 +87,10 @@ def search_cost(likelihood: Likelihood, axes: int) -> int:
     """About how many likelihoods it takes to find one data set's proposal."""
     if not likelihood.is_near_normal:
         return _ADAPTING_AN_AXIS * axes
-    return _searches(axes) * _USUAL_STEPS * points_a_step(axes)
+    steps = _searches(axes) * _USUAL_STEPS / likelihood.abridgement
+    if likelihood.abridgement > 1:
+        steps += _LAST_STEPS
+    return int(steps * points_a_step(axes))
 
 
 def _searches(axes: int) -> int:
@@ -97,14 +115,18 @@ def _sums(
 
 def _about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
     """A component for each search: from the best start, and the best across each axis from it."""
-    heights = np.vstack([*likelihood.shared(starts.theta)]) + log_normal_density(starts.z)
+    rough = likelihood.abridged() if likelihood.abridgement > 1 else likelihood
+    heights = np.vstack([*rough.shared(starts.theta)]) + log_normal_density(starts.z)
     # A start in the middle of an axis has no side, and in a symmetric model no slope.
     heights[:, np.isclose(starts.z, 0).any(axis=1)] = -np.inf
     picks = [heights.argmax(axis=1)]
     for side in (starts.z > 0).T[: _searches(len(prior.axes)) - 1]:
         is_across = side != side[picks[0], None]
         picks.append(np.where(is_across, heights, -np.inf).argmax(axis=1))
-    modes = (_mode(likelihood, prior, starts.z[each]) for each in picks)
+    first_root = np.tile(_FIRST_SD * np.eye(len(prior.axes)), (len(likelihood), 1, 1))
+    modes = [_mode(rough, prior, starts.z[each], first_root) for each in picks]
+    if rough is not likelihood:
+        modes = _continued(likelihood, prior, modes)
     centre, root, log_mass = (np.stack(each, axis=1) for each in zip(*modes, strict=True))
     is_minor = log_mass < log_mass.max(axis=1, keepdims=True) - _MINOR_MODE
     kept = np.where(is_minor, log_mass.argmax(axis=1)[:, None], np.arange(len(picks)))
@@ -112,14 +134,28 @@ def _about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture
     return Mixture.of(centre[rows, kept], root[rows, kept])
 
 
-def _mode(likelihood: Likelihood, prior: Prior, z: Array) -> tuple[Array, Array, Array]:
-    """Newton's method: each mode, a Cholesky factor of its covariance, and its log mass.
+def _continued(likelihood: Likelihood, prior: Prior, rough: list[_Modes]) -> list[_Modes]:
+    """The searches go on with all the trials, but for those that have met the first."""
+    modes = [_mode(likelihood, prior, *rough[0][:2])]
+    for centre, root, _ in rough[1:]:
+        gaps = np.linalg.solve(rough[0].root, (centre - rough[0].centre)[..., None])
+        apart = np.flatnonzero((gaps**2).sum(axis=(1, 2)) > _SAME_MODE)
+        modes.append(_Modes(*(each.copy() for each in modes[0])))
+        if len(apart):
+            found = _mode(likelihood[apart], prior, centre[apart], root[apart])
+            for whole, part in zip(modes[-1], found, strict=True):
+                whole[apart] = part
+    return modes
+
+
+def _mode(likelihood: Likelihood, prior: Prior, z: Array, root: Array) -> _Modes:
+    """Newton's method, from a first approximation to each posterior.
 
     Differences are taken along the axes of the last approximation, so they suit every scale.
     """
     axes = z.shape[1]
     offsets = _SPACING * stencil(np.eye(axes))
-    root = np.tile(_FIRST_SD * np.eye(axes), (len(z), 1, 1))
+    z, root = z.copy(), root.copy()
     value = _log_posterior(likelihood, prior, z[:, None])[:, 0]
     active = np.arange(len(z))
     for _ in range(_MOST_STEPS):
@@ -143,7 +179,7 @@ def _mode(likelihood: Likelihood, prior: Prior, z: Array) -> tuple[Array, Array,
         if not len(active):
             break
     root = scale_root(root @ root.swapaxes(1, 2))
-    return z, root, value + np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
+    return _Modes(z, root, value + np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1))
 
 
 def _log_posterior(likelihood: Likelihood, prior: Prior, z: Array) -> Array:

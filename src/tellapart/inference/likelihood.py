@@ -52,6 +52,15 @@ class Likelihood(ABC):
         """How many data sets share the model's predictions at a shared node, on average."""
         return len(self)
 
+    @property
+    def abridgement(self) -> int:
+        """How many times shorter the data sets of `abridged` are."""
+        return 1
+
+    def abridged(self) -> "Likelihood":
+        """Of few enough of the trials to search quickly, and enough to show where the modes are."""
+        return self
+
     def closed_form(self, prior: Prior) -> Evidence | None:
         """The evidence, if this prior is conjugate."""
         return None

@@ -1,11 +1,13 @@
 """Likelihoods of an exponential family: statistics of the data times terms in the parameters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from copy import copy
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, slices
+from tellapart.core.arrays import Array, Parameters, slices, width
 from tellapart.inference.likelihood import Likelihood
 
 LOG_ZERO = -1e25
@@ -13,10 +15,12 @@ LOG_ZERO = -1e25
 RULED_OUT = 1e-5 * LOG_ZERO
 """A log likelihood below this has a LOG_ZERO in it."""
 
-_TERMS_A_BLOCK, _LOGS_A_BLOCK = 500_000, 100_000
+_TERMS_A_BLOCK, _LOGS_A_BLOCK = 100_000, 100_000
 """So that a block stays within a cache."""
 _FEWEST_ROWS = 48
 """A product of fewer spends its time reading the terms."""
+_REMEMBERED = 4
+"""Large tables of terms, which each chunk of a simulation would otherwise work out again."""
 
 
 def floored_log(x: Array) -> Array:
@@ -31,7 +35,7 @@ def restore_zeros(log_values: Array) -> Array:
 class LinearLikelihood(Likelihood):
     """statistics [data sets, F] @ terms(theta) [F, ...] + constant [data sets].
 
-    For shared nodes that is one matrix product.
+    For shared nodes that is one matrix product. Batches with the same `key` have the same terms.
     """
 
     def __init__(
@@ -40,7 +44,9 @@ class LinearLikelihood(Likelihood):
         terms: Callable[[Parameters], Array],
         constant: Array | float = 0.0,
         precision: type = np.float64,
+        key: Hashable = None,
     ) -> None:
+        self.key = key
         self.statistics = statistics
         self.terms = terms
         self.precision = precision
@@ -65,12 +71,34 @@ class LinearLikelihood(Likelihood):
         return np.hstack(blocks) + self.constant[:, None]
 
     def shared(self, theta: Parameters) -> Iterator[Array]:
-        terms = self.terms(theta).reshape(self.statistics.shape[1], -1)
-        terms = np.vstack([terms, np.ones(terms.shape[1])], dtype=self.precision)
-        # Subnormal numbers would slow the product severalfold.
-        terms[np.abs(terms) < 1e-30] = 0
+        count = self.statistics.shape[1]
+        find = _remembered if self.key and count * width(theta) > _TERMS_A_BLOCK else _shared_terms
+        terms = find(_Request((self.key, id(theta)), count, self.precision, self.terms, theta))
         statistics: Array = np.hstack(
             [self.statistics, self.constant[:, None]], dtype=self.precision
         )
         for rows in slices(len(self), max(_FEWEST_ROWS, _LOGS_A_BLOCK // terms.shape[1])):
             yield statistics[rows] @ terms
+
+
+@dataclass(frozen=True)
+class _Request:
+    key: Hashable
+    count: int
+    precision: type
+    terms: Callable[[Parameters], Array] = field(compare=False)
+    theta: Parameters = field(compare=False)
+
+
+def _shared_terms(request: _Request) -> Array:
+    """[F + 1, nodes], with a last row of ones for the constant."""
+    nodes = width(request.theta)
+    table: Array = np.ones((request.count + 1, nodes), request.precision)
+    for columns in slices(nodes, _TERMS_A_BLOCK / request.count):
+        terms = request.terms({name: x[columns] for name, x in request.theta.items()})
+        # Subnormal numbers would slow the product severalfold.
+        table[:-1, columns] = np.where(np.abs(terms) < 1e-30, 0, terms).reshape(request.count, -1)
+    return table
+
+
+_remembered = lru_cache(_REMEMBERED)(_shared_terms)

@@ -15,6 +15,8 @@ from tellapart.responses.exponential import OWN_NOISE
 from tellapart.responses.residuals import residual_views
 from tellapart.responses.response import Measures, Prediction, Responses
 
+FEW_DIGITS = 1e-9
+"""A probability this near to 1 keeps under seven digits of its complement."""
 _LEAST_SINGLE = 1e-30
 """Smaller chances are as good as 0, and are several times slower in single precision."""
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from tellapart.core.arrays import Array, Parameters, chunks, slices, width
 from tellapart.core.errors import TellapartError
+from tellapart.core.randomness import generator
+from tellapart.inference.laplace import STARTS
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO
 from tellapart.responses.response import Points, Prediction, Response, Responses
@@ -16,6 +18,10 @@ _CELLS_A_BLOCK = 60_000
 """Densities at a time, which then stay within a cache."""
 _LEAST_CELLS = 4000
 """With fewer densities at a time, most of the work would be calling the model."""
+_MOST_NODES = 300
+"""A density costs as much at a node that data sets share as at one of their own."""
+_ABRIDGED_TRIALS, _LEAST_ABRIDGEMENT = 120, 3
+"""A search for modes begins on so many trials, if there are this many times more."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +32,8 @@ class DensityLikelihood(Likelihood):
     data: Responses
     """With a point for each trial."""
 
-    most_nodes = 300
-    """A density costs as much at a node that data sets share as at one of their own."""
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "most_nodes", max(_MOST_NODES // self.abridgement, STARTS))
 
     def __len__(self) -> int:
         return len(self.data)
@@ -54,14 +60,32 @@ class DensityLikelihood(Likelihood):
         for rows in chunks(len(self), 4 * _CELLS_A_BLOCK / width(theta)):
             yield self[rows].paired(one_row)
 
+    @property
+    def abridgement(self) -> int:
+        times = self.data.trials.shape[1] // _ABRIDGED_TRIALS
+        return times if times >= _LEAST_ABRIDGEMENT else 1
+
+    def abridged(self) -> "DensityLikelihood":
+        # At random, since a stride could fall in step with a design's order.
+        count = self.data.trials.shape[1]
+        kept = np.sort(generator((0,)).permutation(count)[: count // self.abridgement])
+        points = {name: values[kept] for name, values in self.data.points.items()}
+        values = tuple(each[:, kept] for each in self.data.values)
+        return replace(self, data=Responses(points, self.data.trials[:, kept], values))
+
     def _blocks(self, cells_a_trial: int) -> Iterator[tuple[slice, Points]]:
         """Trials at the same point share its prediction, where they are enough to be worth it."""
         points, count = self.data.points, self.data.trials.shape[1]
-        changes = np.any([values[1:] != values[:-1] for values in points.values()], axis=0)
-        edges = [0, *np.flatnonzero(changes) + 1, count]
+        edges = run_edges(points, count)
         if count * cells_a_trial >= _LEAST_CELLS * (len(edges) - 1):
             for start, stop in pairwise(edges):
                 yield slice(start, stop), {k: x[start : start + 1] for k, x in points.items()}
         else:
             for trials in slices(count, _CELLS_A_BLOCK / cells_a_trial):
                 yield trials, {k: x[trials] for k, x in points.items()}
+
+
+def run_edges(points: Points, count: int) -> list[int]:
+    """Among `count` trials, where each run at the same point begins, and where the last ends."""
+    changes = np.any([values[1:] != values[:-1] for values in points.values()], axis=0)
+    return [0, *np.flatnonzero(changes) + 1, count]

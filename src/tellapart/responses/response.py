@@ -33,7 +33,7 @@ Category = str | int | float
 
 REPLICATES = 99
 """Simulated responses, where a family has no formula. A rank among them is a whole percent."""
-_COSTS_A_TRIAL = Costs(100, 20, 50)
+_COSTS_A_TRIAL = Costs(150, 30, 40)
 
 
 @dataclass(frozen=True)

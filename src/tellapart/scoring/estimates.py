@@ -39,9 +39,10 @@ _SPARE = 1.1
 """Rows drawn for each one that seems needed, so that a second round seldom is."""
 _MARGIN = 1.5
 """In variance, so that an error which a refusal suggests is not refused in turn."""
-_ROWS = (2000, 40_000)
-_FREE_SECONDS = 0.25
-"""The fewest rows whose error can be trusted, and the most that are added while time is free."""
+_LEAST_ROWS, _PATIENT_SECONDS = (500, 2000), 2.0
+"""The fewest rows whose error can be trusted. The greater is taken unless it would take longer."""
+_MOST_FREE_ROWS, _FREE_SECONDS = 40_000, 0.25
+"""The most that are added while time is free."""
 _SCREENING_ROWS = 128
 """Enough to see that a level is far too coarse."""
 _COMPARED_ROWS = (400, 2000)
@@ -236,7 +237,9 @@ def settle(
 
 
 def _affordable(scorer: Scorer, design: Design, level: int) -> int:
-    return int(np.clip(_FREE_SECONDS / scorer.cost(design, level), *_ROWS))
+    seconds = scorer.cost(design, level)
+    least = np.clip(_PATIENT_SECONDS / seconds, *_LEAST_ROWS)
+    return int(np.clip(_FREE_SECONDS / seconds, least, _MOST_FREE_ROWS))
 
 
 def _require_reachable(rows: float, target: float) -> None:

@@ -131,7 +131,7 @@ class Analysis:
             axes = len(belief.prior.axes)
             nanoseconds += costs.simulation / len(self.models)
             if excess := belief.levels_past(likelihood.most_nodes, level):
-                nanoseconds += STARTS * costs.shared_node
+                nanoseconds += STARTS * costs.shared_node / likelihood.abridgement
                 nanoseconds += belief.own_nodes(likelihood, excess) * costs.own_node
             elif not belief.has_closed_form(likelihood):
                 nanoseconds += min(belief.layout.size(level), MOST_NODES) * costs.shared_node

@@ -7,22 +7,28 @@ from functools import partial
 import numpy as np
 
 from tellapart.core.arrays import Array, Parameters
+from tellapart.core.costs import Costs
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.core.text import in_words
+from tellapart.inference.likelihood import Likelihood
 from tellapart.kinds.trials import density_checks
 from tellapart.kinds.trials.predictions import arguments_at, call, shaped, shown_inputs
 from tellapart.kinds.trials.responder import Responder
 from tellapart.models.curve import Curve
 from tellapart.models.density import DensityForm
 from tellapart.models.model import Model
+from tellapart.responses.compiled import compiled_density, kernels
+from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.responses.measured import Measured
-from tellapart.responses.response import Measures, Points, Prediction
+from tellapart.responses.response import Measures, Points, Prediction, Responses
 from tellapart.tasks.task import Task
 
 _TRIED = 37
 """Draws from the prior on which a model is tried when a study is read."""
+_A_POINT, _PLACING_A_NODE = 30, 300
+"""Rough nanoseconds at a node: for what a point's trials share, and for the parameters."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,18 @@ class DensityResponder(Responder[DensityForm]):
                 f"{together[-1, -1]:.6g} for the same values within arrays. It must work element "
                 "by element and keep its arguments' shape: no sums, indexing or randomness"
             )
+
+    def likelihood(self, data: Responses) -> Likelihood:
+        general = DensityLikelihood(self.model.name, self.predict, self.family, data)
+        return compiled_density(general, self.formula)
+
+    def costs(self, design: Design) -> Costs:
+        found = kernels(self.formula, self.response.measures, self.points_of(design))
+        if not found:
+            return super().costs(design)
+        node = max(each.nanoseconds for each in found) * design.total_trials
+        node += _A_POINT * design.size
+        return super().costs(design)._replace(shared_node=node, own_node=node + _PLACING_A_NODE)
 
     def own_tests(self, design: Design) -> dict[str, Callable[[np.random.Generator], str]]:
         given = self, self.response, self.points_of(design)

@@ -1,6 +1,6 @@
 """The likelihood of independent trials, from their sufficient statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LinearLikelihood
 from tellapart.kinds.trials.predictions import likelihood_terms, predict
 from tellapart.models.model import Model
+from tellapart.responses.compiled import compiled_binary
 from tellapart.responses.exponential import ExponentialFamily
 from tellapart.responses.response import Points, Prediction, Response, Responses
 
@@ -28,7 +29,10 @@ def likelihoods(
     precision = np.float32 if single else np.float64
     unused = np.count_nonzero(statistics, axis=0) == 0
     terms = [_Terms(model, response, data, unused) for model in models]
-    return [LinearLikelihood(statistics, each, data.constant, precision) for each in terms]
+    general = [LinearLikelihood(statistics, x, data.constant, precision, x.key) for x in terms]
+    if not response.is_binary:
+        return [*general]
+    return [compiled_binary(x, m.form, data.points) for x, m in zip(general, models, strict=True)]
 
 
 def squared_error(model: Model, response: Response, data: Responses) -> Likelihood:
@@ -71,6 +75,11 @@ class _Terms:
     unused: Array
     """Which statistics are 0 in every data set."""
     checked: bool = False
+
+    @property
+    def key(self) -> Hashable:
+        arrays = *self.data.points.values(), self.unused
+        return id(self.model), id(self.response), *(each.tobytes() for each in arrays)
 
     def __call__(self, theta: Parameters) -> Array:
         if not self.checked:

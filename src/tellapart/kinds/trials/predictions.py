@@ -14,13 +14,12 @@ from tellapart.inference.linear import LOG_ZERO
 from tellapart.kinds.trials.responder import Responder
 from tellapart.models.curve import Curve
 from tellapart.models.model import Model, show_values
+from tellapart.responses.binomial import FEW_DIGITS
 from tellapart.responses.exponential import ExponentialFamily
 from tellapart.responses.response import Points, Prediction, Response
 from tellapart.tasks.task import Task
 
 _ROUNDING = 1e-12
-_FEW_DIGITS = 1e-9
-"""A probability this near to 1 keeps under seven digits of its complement."""
 _TRIED = 400
 _TRIED_IN_LOG_ODDS = 40
 """Draws from the prior. A range may be left in one corner, but a wrong formula shows anywhere."""
@@ -81,7 +80,7 @@ def likelihood_terms(
     terms = response.terms(predict(model, response, points, theta))
     if not response.is_binary:
         return terms
-    is_rare = terms < math.log(_FEW_DIGITS)
+    is_rare = terms < math.log(FEW_DIGITS)
     is_rare[unused] = False
     if is_rare.any() and (curve := model.form.in_log_odds):
         rare = np.flatnonzero(is_rare)

@@ -11,9 +11,11 @@ from tellapart.core.arrays import Array, Parameters, width
 from tellapart.core.costs import Costs
 from tellapart.core.design import Design
 from tellapart.core.randomness import generator
+from tellapart.inference.likelihood import Likelihood
 from tellapart.models.curve import Curve
 from tellapart.models.model import Model, OwnForm
-from tellapart.responses.response import Measures, Points, Prediction, Response
+from tellapart.responses.likelihood import DensityLikelihood
+from tellapart.responses.response import Measures, Points, Prediction, Response, Responses
 from tellapart.tasks.task import Task
 
 
@@ -60,6 +62,10 @@ class Responder(ABC, Generic[OwnForm]):
 
     def behaviour(self, design: Design, theta: Parameters) -> Array:
         return np.array(self.measurements(design, theta, width(theta), generator((0,))))
+
+    def likelihood(self, data: Responses) -> Likelihood:
+        """Trial by trial."""
+        return DensityLikelihood(self.model.name, self.predict, self.family, data)
 
     def costs(self, design: Design) -> Costs:
         return self.response.costs(design.size, design.total_trials)

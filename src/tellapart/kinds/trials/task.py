@@ -24,8 +24,6 @@ from tellapart.kinds.trials.space import TrialsSpace, search_scale
 from tellapart.kinds.trials.summaries import summaries
 from tellapart.kinds.trials.variables import ranges_in_use, scattered_points
 from tellapart.models.model import Form, Model
-from tellapart.responses.exponential import merged
-from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.responses.response import Responses
 from tellapart.tasks.misfit import Fit, Statistic
 from tellapart.tasks.space import Space
@@ -34,7 +32,7 @@ from tellapart.tasks.task import Task, order_matters
 _POINTS_A_VARIABLE, _MOST_CHECKED = 16, 64
 """On which a model is tried whenever a study is read."""
 _PROBED = 128
-_DENSITIES_A_CHUNK = 50_000
+_DENSITIES_A_CHUNK = 200_000
 """They are slow to weigh, so a sample should not overshoot by many."""
 
 
@@ -138,8 +136,7 @@ class Trials(TrialsSettings, Task[Responses]):
         return self._likelihoods(models, data)
 
     def _likelihoods(self, models: Sequence[Model], data: Responses) -> list[Likelihood]:
-        responders = map(self.responder, models)
-        return [DensityLikelihood(r.model.name, r.predict, r.family, data) for r in responders]
+        return [self.responder(model).likelihood(data) for model in models]
 
     def goodness_of_fit(
         self,
@@ -156,9 +153,9 @@ class Trials(TrialsSettings, Task[Responses]):
 
     def any_data(self, model: Model, design: Design) -> Responses:
         # Sampling would load compiled code, which an enumeration has no other need of.
-        zeros = tuple(np.zeros((1, design.size)) for _ in self.response.measures)
-        sums = self.response.sums(zeros)
-        return merged(Responses(self.points_of(design), np.ones((1, design.size)), sums))
+        trials = design["trials"] if self.goes_by_trial else np.ones(design.size, int)
+        zeros = tuple(np.zeros((1, trials.sum())) for _ in self.response.measures)
+        return self.response.collected(self.points_of(design), trials, zeros)
 
     def costs(self, model: Model, design: Design) -> Costs:
         return self.responder(model).costs(design)

@@ -14,8 +14,8 @@ _SERIES_MEET = 2 / np.pi
 """The time at which the series for short and for long times converge equally fast."""
 _LEAST_TIME = 1e-30
 """Stands for any time up to 0, where the density is 0."""
-_NEGLIGIBLE = 40
-"""Beside 1, exp(-40) is lost in rounding. Smaller exponentials are only slower."""
+_UNDERFLOW = 500
+"""exp(-500) is lost beside any other term here. Smaller exponentials are only slower."""
 _LEAST_DRIFT = 1e-4
 """Keeps an inverse Gaussian's mean finite. It changes the density by about one part in 1e8."""
 
@@ -33,11 +33,13 @@ def log_density(
     drift, unit = gain * coherence * boundary / 2, (boundary / 2) ** 2
     time = np.maximum((rt - delay) / unit, _LEAST_TIME)
     by_drift = (2 * correct - 1) * drift - drift**2 / 2 * time  # Girsanov's theorem.
-    decided = np.log((1 - lapse) / (2 * unit)) + by_drift + _log_exit_density(time)
+    exponent, factor = _exit_density(time)
+    decided = np.log((1 - lapse) / (2 * unit)) + by_drift + exponent
     guessed = np.where((rt >= 0) & (rt <= longest), np.log(lapse / (2 * longest)), -np.inf)
-    # This is np.logaddexp, in a third of its time.
-    gap = np.minimum(np.abs(decided - guessed), _NEGLIGIBLE)
-    return np.maximum(decided, guessed) + np.log(1 + np.exp(-gap))
+    # log(factor e^decided + e^guessed), with the greater exponent taken out.
+    lesser = np.exp(-np.minimum(np.abs(decided - guessed), _UNDERFLOW))
+    total = np.where(decided > guessed, factor + lesser, factor * lesser + 1)
+    return np.maximum(decided, guessed) + np.log(total)
 
 
 def sample(
@@ -58,15 +60,17 @@ def sample(
     }
 
 
-def _log_exit_density(time: Array) -> Array:
-    """Of reaching either bound with no drift, by three terms of the faster series.
+def _exit_density(time: Array) -> tuple[Array, Array]:
+    """Of reaching either bound with no drift, as an exponent and the factor of its exponential.
 
-    Those are the series of Navarro and Fuss (2009). The fourth term is below 1e-15 of the first.
+    It takes three terms of the faster of the two series of Navarro and Fuss (2009). The fourth is
+    below 1e-15 of the first.
     """
     rate = np.maximum(4 / time, np.pi**2 * time)
-    first = np.log(np.pi / 2) - rate / 8 + 1.5 * np.log(np.maximum(_SERIES_MEET / time, 1))
-    ratio = np.exp(-np.minimum(rate, _NEGLIGIBLE))
-    return first + np.log(1 - ratio * (3 - 5 * ratio * ratio))
+    shortness = np.maximum(_SERIES_MEET / time, 1)
+    ratio = np.exp(-np.minimum(rate, _UNDERFLOW / 3))
+    series = 1 - ratio * (3 - 5 * ratio * ratio)
+    return -rate / 8, np.pi / 2 * shortness * np.sqrt(shortness) * series
 
 
 def _exit_times(rng: np.random.Generator, drift: Array) -> Array:
@@ -76,8 +80,9 @@ def _exit_times(rng: np.random.Generator, drift: Array) -> Array:
     pending = np.arange(drift.size)
     while len(pending):
         time = times[pending] = rng.wald(mean[pending], 1)
+        exponent, factor = _exit_density(time)
         log_envelope = np.log(2 / np.pi / time**3) / 2 - 1 / (2 * time)
-        pending = pending[rng.random(len(time)) > np.exp(_log_exit_density(time) - log_envelope)]
+        pending = pending[rng.random(len(time)) > factor * np.exp(exponent - log_envelope)]
     return times.reshape(drift.shape)
 
 

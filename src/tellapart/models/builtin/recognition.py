@@ -1,6 +1,6 @@
 """Signal detection: the chance of each rating of an item, from sure new to sure old."""
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -37,13 +37,11 @@ def _is_old(item: Array) -> Array:
 
 def _areas_between(cuts: list[Array]) -> list[Array]:
     """Of a standard normal density. Each is found from the nearer tail, which keeps its digits."""
-    z = np.array(np.broadcast_arrays(*cuts))
     # The distribution function is a step at 0 plus this tail.
-    tail = np.copysign(ndtr(-np.abs(z)), -z)
-    step = ~np.signbit(z)
-    return [
-        *np.diff(tail, axis=0, prepend=0, append=0) + np.diff(step, axis=0, prepend=0, append=1)
-    ]
+    tails = [0, *(np.copysign(ndtr(-np.abs(z)), -z) for z in cuts), 0]
+    steps: list[Any] = [0, *(1.0 - np.signbit(z) for z in cuts), 1]
+    ends = pairwise(zip(tails, steps, strict=True))
+    return [(tail - last) + (step - before) for (last, before), (tail, step) in ends]
 
 
 _MOST_GAPS = 18
