@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tellapart.adaptive.region import Region
-from tellapart.core.arrays import Array, close_to, ranks
+from tellapart.core.arrays import ROUNDING, Array, close_to, ranks, stride
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
@@ -102,7 +102,9 @@ class Candidates:
             taken = np.r_[-np.inf, np.sort(self.table[name][others]), np.inf]
             values = self.table[name]
             above = np.searchsorted(taken, values)
-            free &= np.minimum(taken[above] - values, values - taken[above - 1]) > gap * (1 - 1e-9)
+            free &= np.minimum(taken[above] - values, values - taken[above - 1]) > gap * (
+                1 - ROUNDING
+            )
         return free
 
     def by_distance(self, row: int, options: Array) -> Array:
@@ -110,7 +112,7 @@ class Candidates:
 
     def local_bests(self, ranked: Array, regions: int) -> Iterator[int]:
         """The first row, then the first that is not among its nearest, and so on."""
-        size = -(-len(ranked) // regions)
+        size = stride(len(ranked), regions)
         while len(ranked):
             yield ranked[0]
             ranked = ranked[~np.isin(ranked, self.by_distance(ranked[0], ranked)[:size])]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tellapart.adaptive.steps import Row, listed
+from tellapart.core.arrays import in_python
 from tellapart.core.errors import TellapartError
 
 MOST_FIELDS = 100
@@ -42,7 +43,7 @@ def read_extra(given: Any, rows: int) -> list[Row]:
 
 
 def _cell(name: str, value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = in_python(value)
     if isinstance(value, str):
         is_valid = len(value) <= LONGEST_TEXT and not _UNWRITABLE.search(value)
     else:

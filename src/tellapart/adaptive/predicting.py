@@ -3,7 +3,7 @@
 import numpy as np
 
 from tellapart.adaptive.state import State
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, with_width
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, whole_number
 from tellapart.core.randomness import systematic
@@ -33,7 +33,7 @@ def predictions(state: State, design: Design, name: str | None) -> dict[str, Arr
     posteriors = state.reported_posteriors
     parts = []
     for m, count in zip(*np.unique(owners, return_counts=True), strict=True):
-        theta = {"": np.empty(count), **posteriors[m].draws(count, rng).theta}
+        theta = with_width(posteriors[m].draws(count, rng).theta, count)
         parts.append(state.procedure.expected(state.models[m], design, theta))
     means, noise = np.concatenate(parts, axis=-1)
     mean = means.mean(axis=-1)

@@ -20,6 +20,8 @@ from tellapart.tasks.task import Data, Task
 class Procedure(ABC):
     implied: ClassVar[dict[str, Any]] = {}
     """What it means to leave a study's key out, so that to a store writing it in is no change."""
+    has_conditions: ClassVar[bool] = False
+    """Whether a page needs a step's `conditions`, since it cannot work them out itself."""
 
     def __init__(self, task: Task) -> None:
         self.task = task

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from tellapart.adaptive.procedure import Procedure
 from tellapart.adaptive.steps import Step
+from tellapart.core.arrays import in_python
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.reading.design import read_design
@@ -32,7 +31,7 @@ def read_held(study: Study, held: Mapping[str, Any]) -> dict[str, Any]:
             raise TellapartError(f"a {study.task.kind} task has no design variable to hold")
         if name not in names:
             raise TellapartError(unknown("design variable", name, names))
-        values[name] = given.item() if isinstance(given, np.generic) else given
+        values[name] = in_python(given)
         if not isinstance(values[name], str | int | float):
             raise TellapartError(f"{name} can be held at one value, not at {given!r:.80}")
     return values

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tellapart.core.arrays import Array, distinct_rows, ranks
+from tellapart.core.arrays import ROUNDING, Array, distinct_rows, ranks
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import even_points
 from tellapart.tasks.variable import Variable, Words
@@ -88,6 +88,6 @@ def _fixed(name: str, scale: Variable, value: Any) -> Variable:
         return Words.of(np.array([value]))
     if not (scale.words or isinstance(value, str)):
         nearest = scale.nearest(np.array([value], float))
-        if np.isclose(nearest[0], value, rtol=1e-9, atol=0):
+        if np.isclose(nearest[0], value, rtol=ROUNDING, atol=0):
             return Variable(nearest[0], nearest[0], listed=nearest)
     raise TellapartError(f"[design] allows no point with {name} = {value}")

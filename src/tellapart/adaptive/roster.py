@@ -10,7 +10,7 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from tellapart.adaptive.procedures import step_design
+from tellapart.adaptive.procedures import procedure_of, step_design
 from tellapart.adaptive.rows import Layout
 from tellapart.adaptive.session import Session
 from tellapart.adaptive.steps import label
@@ -161,6 +161,6 @@ def _status(session: Session, held: dict[str, Any] | None = None) -> dict[str, A
     names = "participant", "steps", "trials", "done", "stopped_by"
     status = {name: getattr(session, name) for name in names}
     status["design"] = None if status["done"] else session.ask(**(held or {}))
-    if session.study.task.kind == "sequence":  # A page cannot run the schedule itself.
+    if procedure_of(session.study.task).has_conditions:
         status["conditions"] = status["design"] and session.conditions(status["design"])
     return status

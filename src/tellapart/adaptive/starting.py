@@ -9,6 +9,7 @@ from tellapart.adaptive.procedure import Procedure
 from tellapart.adaptive.procedures import procedure_of
 from tellapart.adaptive.state import State
 from tellapart.adaptive.tracking import Tracker
+from tellapart.core.arrays import stride
 from tellapart.core.errors import TellapartError
 from tellapart.inference.belief import Belief
 from tellapart.scoring.choice import choose_utility
@@ -51,7 +52,7 @@ def _prepared(study: Study) -> State:
     models = tuple(model for model in study.models if model.probability)
     chooser = procedure.chooser(models)
     table = chooser.candidates.table
-    some = table.take(np.arange(table.size)[:: -(-table.size // _SURVEYED)])
+    some = table.take(np.arange(table.size)[:: stride(table.size, _SURVEYED)])
     beliefs = [study.task.belief(model, [some]) for model in models]
     trackers = tuple(
         Tracker.before_data(belief, _tracked_points(belief, len(models)), chooser.points)

@@ -13,7 +13,7 @@ from tellapart.adaptive.procedure import Procedure
 from tellapart.adaptive.refining import refined
 from tellapart.adaptive.steps import Step, count_trials
 from tellapart.adaptive.tracking import RELIABLE, Tracker
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import ROUNDING, Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream
@@ -35,8 +35,6 @@ _LEAST_DOUBT = 1e-4
 """Designs are chosen as if each model kept this chance, or they would all seem worthless."""
 _HOPELESS = 50
 """A model whose log evidence trails by this much no longer affects the designs."""
-_CERTAIN = 1 - 1e-9
-_ROUNDED_UP = 1 + 1e-9
 _STUCK = 12
 """Steps running on one bound of a variable, after which a session says so."""
 
@@ -109,7 +107,7 @@ class State:
         return affordable if self.unused is None else affordable & self.unused
 
     def can_afford(self, cost: Array | float) -> Array:
-        return np.less_equal(self.cost + cost, (self.task.budget or np.inf) * _ROUNDED_UP)
+        return np.less_equal(self.cost + cost, (self.task.budget or np.inf) * (1 + ROUNDING))
 
     @cached_property
     def exhausted(self) -> bool:
@@ -146,7 +144,7 @@ class State:
             return np.ones(1)
         rough = self._probabilities(self.posteriors)
         # A hopeless model's evidence is the slowest to refine, and here it would change nothing.
-        return rough if rough.max() > _CERTAIN else self._probabilities(self.precise_posteriors)
+        return rough if rough.max() > 1 - ROUNDING else self._probabilities(self.precise_posteriors)
 
     @property
     def posteriors(self) -> list[Posterior]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tellapart.core.arrays import LARGEST, Array, numbers_or_words
+from tellapart.core.arrays import LARGEST, Array, in_python, numbers_or_words
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 
@@ -58,8 +58,7 @@ def sized(given: Any, size: int, unit: str) -> list[Any]:
 
 
 def _is_number(value: Any) -> bool:
-    value = value.item() if isinstance(value, np.generic) else value
-    return isinstance(value, int | float) and abs(value) < LARGEST
+    return isinstance(in_python(value), int | float) and abs(value) < LARGEST
 
 
 def whole(what: str, value: Any, low: int, high: int) -> int | None:

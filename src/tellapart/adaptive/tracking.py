@@ -13,6 +13,7 @@ from tellapart.inference.belief import Belief
 from tellapart.inference.importance import fitted, sample, sample_prior
 from tellapart.inference.integration import corrected, find_posteriors
 from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.linear import LEAST_LOG_IN_SINGLE
 from tellapart.inference.nested import nested_sample
 from tellapart.inference.ordering import along_a_curve
 from tellapart.inference.posterior import EXACT, Posterior
@@ -46,8 +47,6 @@ _LISTING_LEVEL = 12
 _TO_LAST = 0.5
 """Points that are kept over steps are picked by this power of their weights. That keeps more of the
 tails, where the next response may lead, and where models differ."""
-_LEAST_LOG_WEIGHT = -30
-"""Keeps single-precision products clear of subnormal numbers, which are slow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +115,7 @@ class Tracker:
     @cached_property
     def thinned_weight(self) -> Array:
         log_weight = self.posterior.log_weight[self.thinning.points] + self.thinning.log_offset
-        weight = np.exp(np.maximum(log_weight - log_weight.max(), _LEAST_LOG_WEIGHT))
+        weight = np.exp(np.maximum(log_weight - log_weight.max(), LEAST_LOG_IN_SINGLE))
         return weight / weight.sum()
 
     @cached_property

@@ -26,14 +26,14 @@ from tellapart.core.version import __version__
 from tellapart.kinds.trials.task import Trials
 from tellapart.reading.cells import NO_ID
 from tellapart.reading.outcomes import as_coded
+from tellapart.responses.catalogue import owners_of_keys
 from tellapart.study import Study
 from tellapart.writing.atomic import write_atomically
 
 _ENGINE = "special arrays prior mixture families posterior utilities nuisance scoring choosing"
 _SESSION = "steps state session"
 _COMMENT_OR_INDENT = re.compile(r"^\s*(//.*\n|/\*\*(?s:.*?)\*/\n)|^\s+", re.MULTILINE)
-_TASK_KEYS = {"kind", "response", "points", "trials", "cost", "budget"}
-_TASK_KEYS |= {"sd", "categories", "measures", "support"}
+_TASK_KEYS = {"kind", "response", "points", "trials", "cost", "budget", *owners_of_keys()}
 _MODEL_KEYS = {"use", "probability", "share", "likelihood", "jeffreys"}
 _MODEL_KEYS |= {"priors", "constraint", "samples", "correlations", "nuisance"}
 """What the engine follows of a study. It refuses any other key, lest it ignore one."""

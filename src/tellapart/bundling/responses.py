@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, with_width
 from tellapart.core.errors import TellapartError
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.model import Model
@@ -44,7 +44,7 @@ def _grid(task: Trials, models: Sequence[Model], candidates: Points) -> dict[str
     points = {name: candidates[name][rows] for name in task.variables}
     families = [task.responder(model).family for model in models]
     predictions = [
-        task.predict(model, points, {"": np.empty(_PEOPLE), **model.prior.draw(_PEOPLE, rng)})
+        task.predict(model, points, with_width(model.prior.draw(_PEOPLE, rng), _PEOPLE))
         for model in models
     ]
     pairs = list(zip(families, predictions, strict=True))

@@ -1,9 +1,8 @@
 """Commands about models and data."""
 
 import sys
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -26,18 +25,17 @@ def priors(
     json: o.Json = False,
 ) -> None:
     """Infer group priors from earlier data."""
-
-    def verb(loaded: "ta.Study") -> object:
-        spare(out, loaded, data)
-        workers = o.where(jobs, scheduler)
-        result = ta.infer_priors(loaded, data, hyperprior=hyperprior, seed=seed, jobs=workers)
-        if out is not None:
-            ta.write_study(result, out)
-        return result
-
-    run(study, verb, json)
+    run(_priors, locals(), out=None, new_study=out)
     if out is not None:
         wrote(out)
+
+
+def _priors(study: "ta.Study", data: Path, new_study: Path | None, **options: Any) -> Any:
+    spare(new_study, study, data)
+    result = ta.infer_priors(study, data, **options)
+    if new_study is not None:
+        ta.write_study(result, new_study)
+    return result
 
 
 def compare(
@@ -51,10 +49,7 @@ def compare(
     json: o.Json = False,
 ) -> None:
     """Find which model most people follow."""
-    verb = partial(
-        ta.compare, data=data, threshold=threshold, seed=seed, jobs=o.where(jobs, scheduler)
-    )
-    run(study, verb, json, out, [data])
+    run(ta.compare, locals())
 
 
 def fit(
@@ -67,8 +62,7 @@ def fit(
     json: o.Json = False,
 ) -> None:
     """Estimate each person's parameters, the group's, and effects."""
-    verb = partial(ta.fit, data=data, seed=seed, jobs=o.where(jobs, scheduler))
-    run(study, verb, json, out, [data])
+    run(ta.fit, locals())
 
 
 def recover(
@@ -82,13 +76,12 @@ def recover(
     json: o.Json = False,
 ) -> None:
     """Find how well a design measures each parameter."""
-    verb = partial(ta.recover, design=design, se=se, seed=seed, jobs=o.where(jobs, scheduler))
-    run(study, verb, json, out, [design])
+    run(ta.recover, locals())
 
 
 def check(study: o.Study, seed: o.Seed = None, json: o.Json = False) -> None:
     """Look for mistakes in the models. Exits with 1 if it finds any."""
-    if not run(study, partial(ta.check, seed=seed), json).passed:
+    if not run(ta.check, locals()).passed:
         raise Exit(1)
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,8 +13,12 @@ from typing import Any, TextIO
 import typer
 
 import tellapart as ta
+from tellapart.cli.options import where
 from tellapart.core.text import printable
 from tellapart.writing.atomic import check_writable
+
+_INPUT, _INPUTS = ("data", "design", "pilot", "fixed"), ("against", "other")
+"""The arguments that may name a file, or several, which a result must not replace."""
 
 
 def say(text: str = "", stream: TextIO | None = None, **style: Any) -> None:
@@ -60,22 +64,24 @@ def working() -> Iterator[None]:
         os.close(kept)
 
 
-def run(
-    study: Path,
-    verb: Callable[[Any], Any],
-    as_json: bool,
-    out: Path | None = None,
-    inputs: Iterable[Path | str | None] = (),
-) -> Any:
-    """Load the study, apply a verb to it, and show and save the result, sparing the `inputs`."""
+def run(verb: Callable[..., Any], arguments: Mapping[str, Any], **parsed: Any) -> Any:
+    """Load the study, apply a verb to it, and show and save the result.
+
+    A command's other `arguments` go to the verb under their own names, as they are or as `parsed`.
+    """
     from tellapart.writing.results import check_folder
     from tellapart.writing.study import files_named_in
 
+    options = {**arguments, **parsed}
+    study, as_json, out = options.pop("study"), options.pop("json"), options.pop("out", None)
+    if "scheduler" in options:
+        options["jobs"] = where(options["jobs"], options.pop("scheduler"))
+    inputs = [*map(arguments.get, _INPUT), *(x for k in _INPUTS for x in arguments.get(k) or ())]
     with working():
         loaded = ta.load_study(study)
         if out is not None:
             check_folder(out, [study, *files_named_in(loaded), *filter(None, inputs)])
-        result = verb(loaded)
+        result = verb(loaded, **options)
     try:  # A closed pipe must not cost the files, nor a full disk the answer.
         with working():
             written = [] if out is None else ta.save(result, out)

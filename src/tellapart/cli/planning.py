@@ -1,7 +1,6 @@
 """Commands that choose and score designs."""
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,21 +35,7 @@ def design(
     json: o.Json = False,
 ) -> None:
     """Find the design that best tells the models apart."""
-    verb = partial(
-        ta.design,
-        pilot=pilot,
-        hyperprior=hyperprior,
-        against=_by_name(against or []),
-        utility=utility,
-        search=search,
-        se=se,
-        effort=effort,
-        threshold=threshold,
-        sharpness=sharpness,
-        seed=seed,
-        jobs=o.where(jobs, scheduler),
-    )
-    run(study, verb, json, out, [pilot, *(against or ())])
+    run(ta.design, locals(), against=_by_name(against or []))
 
 
 def evaluate(
@@ -66,16 +51,7 @@ def evaluate(
     json: o.Json = False,
 ) -> None:
     """Score a design."""
-    verb = partial(
-        ta.evaluate,
-        design=design,
-        utility=utility,
-        se=se,
-        threshold=threshold,
-        seed=seed,
-        jobs=o.where(jobs, scheduler),
-    )
-    run(study, verb, json, out, [design])
+    run(ta.evaluate, locals())
 
 
 def power(
@@ -114,25 +90,15 @@ def power(
     json: o.Json = False,
 ) -> None:
     """Find how many participants a design needs."""
-    verb = partial(
+    run(
         ta.power,
-        design=design,
+        locals(),
         participants=o.whole_numbers("--participants", participants),
         sizes=o.whole_numbers("--sizes", sizes),
         frequencies=o.named_numbers("--frequencies", frequencies),
         effect=o.named_numbers("--effect", effect),
-        threshold=threshold,
-        target=target,
-        scale=scale,
-        baselines=baselines,
         against=_by_name(against or []),
-        majority=majority,
-        pilot=pilot,
-        se=se,
-        seed=seed,
-        jobs=o.where(jobs, scheduler),
     )
-    run(study, verb, json, out, [design, pilot, *(against or ())])
 
 
 def sensitivity(
@@ -157,21 +123,12 @@ def sensitivity(
     json: o.Json = False,
 ) -> None:
     """Find what a design loses if the priors are wrong."""
+    run(_sensitivity, locals())
 
-    def verb(loaded: "ta.Study") -> Any:
-        return ta.sensitivity(
-            loaded,
-            design,
-            [ta.load_study(path) for path in other] if other else None,
-            utility=utility,
-            se=se,
-            effort=effort,
-            threshold=threshold,
-            seed=seed,
-            jobs=o.where(jobs, scheduler),
-        )
 
-    run(study, verb, json, out, [design, *(other or [])])
+def _sensitivity(study: "ta.Study", design: str, other: list[Path] | None, **options: Any) -> Any:
+    others = [ta.load_study(path) for path in other] if other else None
+    return ta.sensitivity(study, design, others, **options)
 
 
 def _by_name(designs: list[str]) -> dict[str, str]:

@@ -1,8 +1,7 @@
 """Commands for setting an experiment up, and for what it leaves."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -54,18 +53,11 @@ def dry_run(
     """Simulate what adapting gains over fixed and random designs."""
     if parameters is not None and truth is None:
         raise ta.TellapartError("--parameters needs --truth, to say whose they are")
-    values = o.named_numbers("--parameters", parameters) or {}
-    verb = partial(
-        ta.dry_run,
-        steps=steps,
-        people=people,
-        truth=None if truth is None else {truth: values},
-        fixed=fixed,
-        utility=utility,
-        seed=seed,
-        jobs=o.where(jobs, scheduler),
-    )
-    run(study, verb, json, out, [fixed])
+    run(_dry_run, locals(), parameters=o.named_numbers("--parameters", parameters) or {})
+
+
+def _dry_run(study: "ta.Study", truth: str | None, parameters: Any, **options: Any) -> Any:
+    return ta.dry_run(study, truth=None if truth is None else {truth: parameters}, **options)
 
 
 def export(

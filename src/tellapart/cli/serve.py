@@ -1,7 +1,7 @@
 """Commands for sessions in a browser."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -32,17 +32,7 @@ def bundle(
 ) -> None:
     """Write a script that runs sessions with no server."""
     with working():
-        path = ta.bundle(
-            ta.load_study(study),
-            out,
-            max_trials=max_trials,
-            min_trials=min_trials,
-            stop_probability=stop_probability,
-            stop_sd=o.named_numbers("--stop-sd", stop_sd),
-            repeats=repeats,
-            utility=utility,
-            seed=seed,
-        )
+        path = ta.bundle(**_parsed(locals()))
     wrote(f"{path}, for sessions of up to {max_trials:,} trials")
     say('Load it in your page with <script src="tellapart.js"></script>.')
     say("The data stay in the browser until the page sends `await session.csv()` to your host.")
@@ -75,21 +65,9 @@ def serve(
     ] = None,
 ) -> None:
     """Serve adaptive sessions over HTTP."""
+    options = _parsed(locals())
     ta.serve(
-        ta.load_study(study),
-        store,
-        host=host,
-        port=port,
-        origins=origin or (),
-        hostnames=hostname or (),
-        max_sessions=max_sessions,
-        max_trials=max_trials,
-        min_trials=min_trials,
-        stop_probability=stop_probability,
-        stop_sd=o.named_numbers("--stop-sd", stop_sd),
-        repeats=repeats,
-        utility=utility,
-        seed=seed,
+        origins=options.pop("origin") or (), hostnames=options.pop("hostname") or (), **options
     )
 
 
@@ -100,3 +78,10 @@ def release(
     """Let a participant carry on in another browser."""
     ta.release(store, participant)
     say(f"Released {participant}. The next browser to give that name carries the session on.")
+
+
+def _parsed(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments, as its Python function takes them."""
+    study, stop_sd = arguments["study"], arguments["stop_sd"]
+    parsed = {"study": ta.load_study(study), "stop_sd": o.named_numbers("--stop-sd", stop_sd)}
+    return arguments | parsed

@@ -1,5 +1,6 @@
 """The arrays that pass between layers."""
 
+import math
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -67,6 +68,27 @@ def ranks(columns: Iterable[Array]) -> Array:
 def width(theta: Parameters) -> int:
     """The number of values for each data set. A model with no parameters has one."""
     return next((values.shape[-1] for values in theta.values()), 1)
+
+
+def with_width(theta: Parameters, count: int) -> Parameters:
+    """With a nameless entry, so that even a model with no parameters has `count` values."""
+    return {"": np.empty(count), **theta}
+
+
+def stride(count: int, most: int) -> int:
+    """The least step through `count` items that takes at most `most` of them."""
+    return math.ceil(count / most)
+
+
+def as_rows(columns: Mapping[str, Array]) -> list[dict[str, Any]]:
+    """A table as plain numbers and words, a dict for each row."""
+    cells = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in cells]
+
+
+def in_python(value: Any) -> Any:
+    """One of NumPy's scalars as Python's own. Anything else stays as it is."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def chunks(count: int, most: float) -> list[Array]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tellapart.core.arrays import Array, are_words, numbers_or_words
+from tellapart.core.arrays import Array, are_words, as_rows, numbers_or_words
 from tellapart.core.errors import TellapartError
 
 WHOLE_NUMBERS = ("trials", "arms")
@@ -69,8 +69,7 @@ class Design(dict[str, Array]):
 
     def rows(self) -> list[dict[str, Any]]:
         """The table as plain numbers and words, a dict for each row."""
-        columns = [values.tolist() for values in self.values()]
-        return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
+        return as_rows(self)
 
     def take(self, rows: Array) -> "Design":
         """These rows, by their numbers from 0 or by a mask."""

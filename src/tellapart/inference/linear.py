@@ -14,6 +14,8 @@ LOG_ZERO = -1e25
 """Stands for log 0 in the terms, so that a count of 0 times it is 0 and not NaN."""
 RULED_OUT = 1e-5 * LOG_ZERO
 """A log likelihood below this has a LOG_ZERO in it."""
+LEAST_LOG_IN_SINGLE = -30
+"""Keeps single-precision products clear of subnormal numbers, which are slow."""
 
 _TERMS_A_BLOCK, _LOGS_A_BLOCK = 100_000, 100_000
 """So that a block stays within a cache."""

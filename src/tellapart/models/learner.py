@@ -81,16 +81,16 @@ class Learner(Definition):
         self.start = _checked_start({} if start is None else start)
         self.choose, self.update = choose, update
         self.arms = _checked_arms(arms, self.start)
-        self._match_arguments(())
+        self._match_arguments((), ())
 
-    def _match_arguments(self, columns: Sequence[str]) -> None:
+    def _match_arguments(self, columns: Sequence[str], outcomes: Sequence[str]) -> None:
         given = (*self.start, *PROVIDED, *columns)
         self.choose_takes = _arguments("choose", self.choose, given)
         self._choose_arguments = self.choose_takes
         self._renormalises = False
         self._among_available: Learner | None = None
         self.update_takes = () if self.update is None else _arguments("update", self.update, given)
-        _check_roles(self)
+        _check_roles(self, outcomes)
         self._rebound = [name for name in _rebound_names(self.update) if name in self.start]
         starts = [entry for entries in self.start.values() for entry in entries]
         names = [entry for entry in starts if isinstance(entry, str)]
@@ -101,10 +101,10 @@ class Learner(Definition):
         starts = {f".start.{name}": list(each) for name, each in self.start.items()}
         return starts | {".choose": self.choose, ".update": self.update}
 
-    def with_columns(self, columns: Sequence[str]) -> "Learner":
+    def with_columns(self, columns: Sequence[str], outcomes: Sequence[str] = ()) -> "Learner":
         """The same for a task whose trials have these further columns, which are no parameters."""
         learner = copy(self)
-        learner._match_arguments(columns)
+        learner._match_arguments(columns, outcomes)
         return learner
 
     def among_available(self) -> "Learner":
@@ -258,8 +258,8 @@ def _arguments(role: str, function: Callable[..., Any], given: Sequence[str]) ->
     return tuple(a.name for a in arguments if a.default is a.empty or a.name in given)
 
 
-def _check_roles(learner: Learner) -> None:
-    for name in OUTCOME:
+def _check_roles(learner: Learner, outcomes: Sequence[str]) -> None:
+    for name in (*OUTCOME, *outcomes):
         if name in learner.choose_takes:
             raise TellapartError(
                 f"choose runs before the trial's {name} is known. "

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from tellapart.core.arrays import ROUNDING, stride
 from tellapart.core.errors import TellapartError
 from tellapart.core.text import chance, utility_label
 from tellapart.plots.canvas import (
@@ -71,7 +72,7 @@ def _name_words(axes: Axes, result: BestDesign, found: Slice) -> None:
 def _map(axes: Axes, found: Slice, name: str) -> None:
     (x, across), (y, up) = (np.unique(values, return_index=True) for values in found.axes)
     values = np.ma.masked_invalid(found.values[np.ix_(across, up)].T)
-    if min(values.shape) > 7 and not values.mask.any() and np.ptp(values) > 1e-9:
+    if min(values.shape) > 7 and not values.mask.any() and np.ptp(values) > ROUNDING:
         drawn = axes.contourf(x, y, values, levels=16, cmap="viridis")
         bar = axes.figure.colorbar(drawn, ax=axes, label=name)
     else:
@@ -105,7 +106,7 @@ def samples(result: BestDesign) -> Figure:
         drawn.append(places + np.random.default_rng(0).uniform(-0.25, 0.25, len(places)))
         chosen.append(chosen[0].argsort().argsort() + 1)
     figure, (axes,) = panels(1, height=3.6, width=4.2 if len(names) == 2 else 6)
-    shown = slice(None, None, -(-len(drawn[0]) // 3000) | 1)
+    shown = slice(None, None, stride(len(drawn[0]), 3000) | 1)
     axes.plot(*(values[shown] for values in drawn), "o", ms=3, mew=0, alpha=0.3, color=COLOURS[0])
     axes.plot(*chosen, **STAR)
     axes.set(xlabel=label(names[0]), ylabel=label(names[1]) if names[1:] else "point, in order")

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tellapart.core.arrays import stride
 from tellapart.core.errors import TellapartError
 from tellapart.plots.canvas import (
     GREY,
@@ -142,7 +143,7 @@ def calibration(result: Power | Comparison) -> Figure:
     """Stated probabilities against how often they came true, before and after calibration."""
     if not (found := {each.participants: each for each in result.calibrations}):
         raise TellapartError("every model has a likelihood, so nothing was calibrated")
-    sizes = [*found][:: -(-len(found) // 6)]
+    sizes = [*found][:: stride(len(found), 6)]
     handles = {}
     figure, every = panels(len(sizes), width=3.2, sharex=True, sharey=True)
     for axes, size in zip(every, sizes, strict=True):

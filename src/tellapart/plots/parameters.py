@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from tellapart.core.arrays import stride
 from tellapart.core.errors import TellapartError
 from tellapart.plots.canvas import (
     GREY,
@@ -50,7 +51,7 @@ def estimates(result: ParameterFit) -> Figure:
     figure, every = panels(len(people), height=2.4, width=3.9)
     for axes, ((model, name), rows) in zip(every, people.items(), strict=True):
         rows.sort(key=lambda row: (group_of[row["participant"]], row["mean"]))
-        rows = rows[:: -(-len(rows) // _MOST_PEOPLE)]
+        rows = rows[:: stride(len(rows), _MOST_PEOPLE)]
         mean, low, high = np.array([[row[k] for row in rows] for k in ("mean", "low", "high")])
         for index, group in enumerate(groups):
             own = np.flatnonzero([group_of[row["participant"]] == group for row in rows])

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
-from tellapart.core.arrays import LARGEST
+from tellapart.core.arrays import LARGEST, in_python
 from tellapart.core.errors import TellapartError, is_whole, unknown
 
 Number = Annotated[float, Field(allow_inf_nan=False, gt=-LARGEST, lt=LARGEST)]
@@ -20,7 +19,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if is_whole(value) and abs(value) < 2**53:
         return int(value)
-    return value.item() if isinstance(value, np.generic) else value
+    return in_python(value)
 
 
 class Table(BaseModel):

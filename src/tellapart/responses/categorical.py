@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from tellapart.core.arrays import Array, slices
+from tellapart.core.arrays import Array, in_python, slices
 from tellapart.core.costs import Costs
 from tellapart.core.errors import TellapartError
 from tellapart.core.text import listing
@@ -124,7 +124,7 @@ class Categorical(ExponentialFamily):
     def as_number(self, told: object) -> object:
         if told is None:
             return None
-        told = told.item() if isinstance(told, np.generic) else told
+        told = in_python(told)
         for number, category in enumerate(self.categories):
             if isinstance(told, Category) and told in (category, str(category)):
                 return number

@@ -23,8 +23,8 @@ _MOST_SQUARES = 1e13
 
 
 @dataclass(frozen=True)
-class Normal(ExponentialFamily):
-    """A prediction is the mean and the sd. The sums are of the responses and of their squares."""
+class NormalTrials(Response):
+    """A prediction is the mean and the sd. Every trial is kept, as a simulator's shape needs."""
 
     name = "normal"
     label = "mean response"
@@ -41,15 +41,6 @@ class Normal(ExponentialFamily):
     def sample(self, prediction: Prediction, rng: np.random.Generator) -> Measures:
         return (rng.normal(prediction[0], prediction[1]),)
 
-    @classmethod
-    def from_keys(cls, given: Mapping[str, Any]) -> "Normal":
-        from tellapart.reading.schema import Positive, typed
-
-        return cls(typed(given, sd=(Positive, None)).sd)
-
-    def with_simulators(self) -> Response:
-        return NormalTrials(self)
-
     def prediction(self, model: str, returned: object, check: Check) -> Prediction:
         mean, sd = returned, self.sd
         if isinstance(returned, tuple) and len(returned) == 2:
@@ -62,6 +53,27 @@ class Normal(ExponentialFamily):
 
     def can_be(self, y: Measures) -> Array:
         return np.abs(y[0]) <= _LARGEST
+
+    @property
+    def described(self) -> tuple[str, ...]:
+        return "means", "sds"
+
+    def description(self, data: Responses) -> Responses:
+        normal = Normal(self.sd)
+        return normal.description(merged(replace(data, values=normal.sums(data.values))))
+
+
+class Normal(NormalTrials, ExponentialFamily):
+    """The sums are of the responses and of their squares."""
+
+    @classmethod
+    def from_keys(cls, given: Mapping[str, Any]) -> "Normal":
+        from tellapart.reading.schema import Positive, typed
+
+        return cls(typed(given, sd=(Positive, None)).sd)
+
+    def with_simulators(self) -> Response:
+        return NormalTrials(self.sd)
 
     def sums(self, y: Measures, trials: Array | float = 1.0) -> tuple[Array, ...]:
         return y[0], y[0] ** 2
@@ -124,44 +136,12 @@ class Normal(ExponentialFamily):
         of_scatter = chdtrc(data.trials.sum(axis=1), np.maximum(squares, 0))
         return [*residual_views(_z_test, data, *self.moments(prediction)), of_scatter[:, None]]
 
-    @property
-    def described(self) -> tuple[str, ...]:
-        return "means", "sds"
-
     def description(self, data: Responses) -> Responses:
         means, sds = data.values[0] / data.trials, sample_sds(data.trials, *data.values)
         return replace(data, values=(means, sds))
 
     def summaries(self, data: Responses, slots: Array) -> list[Array]:
         return location_and_scale(*(each @ slots for each in (data.trials, *data.values)))
-
-
-@dataclass(frozen=True)
-class NormalTrials(Response):
-    """The same with every trial kept, since a simulator's responses may have any shape."""
-
-    name, label, limits, expects = Normal.name, Normal.label, Normal.limits, Normal.expects
-
-    normal: Normal
-
-    def log_density(self, y: Measures, prediction: Prediction) -> Array:
-        return self.normal.log_density(y, prediction)
-
-    def sample(self, prediction: Prediction, rng: np.random.Generator) -> Measures:
-        return self.normal.sample(prediction, rng)
-
-    def prediction(self, model: str, returned: object, check: Check) -> Prediction:
-        return self.normal.prediction(model, returned, check)
-
-    def can_be(self, y: Measures) -> Array:
-        return self.normal.can_be(y)
-
-    @property
-    def described(self) -> tuple[str, ...]:
-        return self.normal.described
-
-    def description(self, data: Responses) -> Responses:
-        return self.normal.description(merged(replace(data, values=self.normal.sums(data.values))))
 
 
 def _z_test(totals: Array, trials: Array, expected: Array, variance: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, in_python
 from tellapart.core.costs import Costs
 from tellapart.core.errors import TellapartError
 from tellapart.models.curve import Curve
@@ -282,7 +282,7 @@ def require_single_trials(trials: Array, sizes: Column | None) -> None:
 def items_of(given: Any) -> list[Any]:
     """Of a list, as plain Python values. Anything else has none."""
     is_list = isinstance(given, list | tuple | range | np.ndarray)
-    return [x.item() if isinstance(x, np.generic) else x for x in given] if is_list else []
+    return [in_python(x) for x in given] if is_list else []
 
 
 def is_number(item: Any) -> bool:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tellapart.core.arrays import Array, slices
+from tellapart.core.arrays import Array, slices, stride
 
 _QUANTILES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
 _MOST_POOLS = 6
@@ -29,7 +29,7 @@ def location_and_scale(trials: Array, totals: Array, squares: Array) -> list[Arr
 def shapes(measures: Sequence[Array], slots: Array) -> list[Array]:
     """Quantiles of each measure [data sets, trials] and of its spread, and their covariances."""
     columns = []
-    for pool in slices(slots.shape[1], -(-slots.shape[1] // _MOST_POOLS)):
+    for pool in slices(slots.shape[1], stride(slots.shape[1], _MOST_POOLS)):
         own = [each[:, slots[:, pool].any(axis=1)] for each in measures]
         for values in own:
             quantiles = _quantiles(values)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, with_width
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.belief import MOST_NODES, Belief
@@ -164,4 +164,4 @@ class NoiseFree(Analysis):
 
     def simulate(self, model: int, design: Design, count: int, stream: Stream) -> Data:
         theta = self.parameters(model, count, stream)
-        return self.task.expected(self.models[model], design, {"": np.empty(count), **theta})
+        return self.task.expected(self.models[model], design, with_width(theta, count))

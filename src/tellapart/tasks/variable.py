@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tellapart.core.arrays import Array, are_words
+from tellapart.core.arrays import ROUNDING, Array, are_words
 
 MOST_VARIABLES = 12
 KNOTS = 257
@@ -17,7 +17,6 @@ _LEAST_RANGE = 1e-290
 _DIGITS = 3
 _LEAST_STEP = 0.01
 """The share of a range from 0 at which geometric spacing begins, or at 1 if that is less."""
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class Variable:
         if self.listed is not None:
             return len(self.listed)
         if self.step:
-            return math.floor((self.high - self.low) / self.step + _ROUNDING) + 1
+            return math.floor((self.high - self.low) / self.step + ROUNDING) + 1
         return 1 if self.low == self.high else math.inf
 
     @property
@@ -98,16 +97,14 @@ class Variable:
         """The same points pushed apart to keep the gap, or None if they cannot be."""
         if not self.gap:
             return values
-        gap = math.ceil(self.gap / self.step - _ROUNDING) * self.step if self.step else self.gap
+        gap = math.ceil(self.gap / self.step - ROUNDING) * self.step if self.step else self.gap
         order = np.argsort(values)
         room = gap * np.arange(len(values))
         slack = np.maximum.accumulate(values[order] - room)
         top = self.nearest(np.array(self.high)) - room[-1]
         moved = self.nearest(_without_float_dust(np.minimum(slack, top) + room, gap))
         return (
-            moved[np.argsort(order)]
-            if (np.diff(moved) > self.gap * (1 - _ROUNDING)).all()
-            else None
+            moved[np.argsort(order)] if (np.diff(moved) > self.gap * (1 - ROUNDING)).all() else None
         )
 
     def rounded(self, values: Array) -> Array:
@@ -115,7 +112,7 @@ class Variable:
         spread = np.ptp(values) or math.inf
         digits = _DIGITS + math.floor(math.log10(max(1, np.abs(values).max() / spread)))
         short = np.array([float(f"{value:.{digits}g}") for value in values])
-        return self.nearest(np.where(np.isclose(values, self.high, _ROUNDING, 0), self.high, short))
+        return self.nearest(np.where(np.isclose(values, self.high, ROUNDING, 0), self.high, short))
 
     def linear(self, u: Array) -> Array:
         return self.low + u * (self.high - self.low)

@@ -4,7 +4,7 @@ import json
 from os import PathLike
 from pathlib import Path
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, as_rows
 from tellapart.core.errors import TellapartError, whole_number
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.presentation import presentation_of
@@ -105,5 +105,4 @@ def _for_program(rows: Conditions, reserved: frozenset[str]) -> Conditions:
 
 
 def _rows(number: int, columns: dict[str, Array]) -> Conditions:
-    table = zip(*(values.tolist() for values in columns.values()), strict=True)
-    return [{"list_number": number + 1, **dict(zip(columns, row, strict=True))} for row in table]
+    return [{"list_number": number + 1, **row} for row in as_rows(columns)]

@@ -11,6 +11,7 @@ from tellapart.core.costs import Costs
 from tellapart.core.dataset import DataOptions
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
+from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.node_density import FisherDistance
 from tellapart.inference.posterior import Posterior
 from tellapart.kinds.choices.misfit import against_rivals, choice_statistics
@@ -32,6 +33,11 @@ class ChoiceTask(Task[Histories]):
         self, model: Model, design: Design, theta: Parameters, count: int, rng: np.random.Generator
     ) -> Histories:
         return self.player(model).simulate(design, theta, count, rng)
+
+    def likelihoods(self, models: Sequence[Model], data: Histories) -> list[Likelihood]:
+        for model in models:
+            model.require_likelihood("This analysis")
+        return [self.player(model).likelihood(data) for model in models]
 
     def check(self, model: Model) -> None:
         self.player(model).check(self)

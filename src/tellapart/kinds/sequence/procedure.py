@@ -11,7 +11,7 @@ from tellapart.adaptive.choosing import Chooser, RacingBySimulation
 from tellapart.adaptive.procedure import Procedure
 from tellapart.adaptive.region import Columns, Region
 from tellapart.adaptive.steps import Row, Step, measure, sized, whole
-from tellapart.core.arrays import Parameters
+from tellapart.core.arrays import Parameters, as_rows
 from tellapart.core.dataset import DataOptions, Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, within
@@ -32,6 +32,7 @@ _EMPTY = ""
 
 class Blocks(Procedure):
     task: SequenceTask
+    has_conditions = True
 
     def chooser(self, models: Sequence[Model]) -> Chooser:
         designs = self.task.scattered(_CANDIDATES)
@@ -97,9 +98,7 @@ class Blocks(Procedure):
         return {name: np.where(np.isnan(x), None, x) for name, x in columns.items()}  # type: ignore[call-overload]
 
     def conditions(self, design: Design, rng: np.random.Generator) -> list[Row]:
-        columns = listed(self.task, design, rng)
-        cells = zip(*(values.tolist() for values in columns.values()), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in cells]
+        return as_rows(listed(self.task, design, rng))
 
     def all_at_once(self, steps: int) -> Task:
         return replace(self.task, blocks=steps)

@@ -12,7 +12,7 @@ _EFFORT_A_VARIABLE = 0.2
 """A utility changes smoothly with a schedule's settings, so a few are quick to search."""
 
 
-class ScheduleSpace(Space):
+class SettingsSpace(Space):
     """A coordinate for each variable."""
 
     reach = 0.15

@@ -14,14 +14,13 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.inference.belief import Belief
-from tellapart.inference.likelihood import Likelihood
 from tellapart.kinds.choices.task import ChoiceTask, each_participant
 from tellapart.kinds.sequence import simulators
 from tellapart.kinds.sequence.columns import FEEDBACK
 from tellapart.kinds.sequence.learners import SequenceLearner
 from tellapart.kinds.sequence.playing import replayed
 from tellapart.kinds.sequence.settings import SequenceSettings
-from tellapart.kinds.sequence.space import ScheduleSpace
+from tellapart.kinds.sequence.space import SettingsSpace
 from tellapart.learning.histories import Histories
 from tellapart.models.learner import COUNTS, Learner
 from tellapart.models.model import Form, Model
@@ -60,7 +59,7 @@ class SequenceTask(SequenceSettings, ChoiceTask):
         return self.checked_design(columns)
 
     def spaces(self, models: Sequence[Model]) -> list[Space]:
-        return [ScheduleSpace(self)]
+        return [SettingsSpace(self)]
 
     def probes(self, short: bool = False) -> list[Design]:
         return self.scattered(_PROBES)
@@ -101,13 +100,7 @@ class SequenceTask(SequenceSettings, ChoiceTask):
                 raise TellapartError(
                     f"{name!r} is a column in [task], so it cannot be a state or a parameter too"
                 )
-        learner = definition.with_columns(self.layout.of_learner)
-        for name in (*outcomes, "rewards"):
-            if name in learner.choose_takes:
-                raise TellapartError(
-                    f"choose runs before the trial's {name} is known. "
-                    "To use the last one, have update keep it in a state"
-                )
+        learner = definition.with_columns(self.layout.of_learner, (*outcomes, "rewards"))
         if "shown" in learner.choose_takes:
             raise TellapartError("only update may take shown, since it includes the chosen arm")
         takes = (*learner.choose_takes, *learner.update_takes)
@@ -127,11 +120,6 @@ class SequenceTask(SequenceSettings, ChoiceTask):
     def batches(self, dataset: Dataset) -> Iterator[tuple[Array, Design, Histories]]:
         data = self._with_levels(Histories.of_dataset(dataset))
         yield np.arange(len(data)), Design({"trials": [len(data.choices) // len(data)]}), data
-
-    def likelihoods(self, models: Sequence[Model], data: Histories) -> list[Likelihood]:
-        for model in models:
-            model.require_likelihood("This analysis")
-        return [self.player(model).likelihood(data) for model in models]
 
     def costs(self, model: Model, design: Design) -> Costs:
         costs = super().costs(model, design)

@@ -17,6 +17,7 @@ from tellapart.adaptive.tracking import Tracker
 from tellapart.core.arrays import Array, slices, width
 from tellapart.core.randomness import Stream
 from tellapart.inference.likelihood import Evidence
+from tellapart.inference.linear import LEAST_LOG_IN_SINGLE
 from tellapart.inference.nuisance import cells_of_interest
 from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.models.model import Model
@@ -37,8 +38,6 @@ _MANY_CANDIDATES = 2048
 _POINTS_TO_REFINE = 64
 """A search builds tables at every step. These few show where parameters lie, but not where two
 models differ."""
-_LEAST_LOG_CHANCE = -30
-"""Keeps single-precision products clear of subnormal numbers, which are slow."""
 _CELLS_A_BLOCK = 100_000
 _WORTH_SCREENING = 512
 """Candidates. With fewer, another call of the model costs more than it saves."""
@@ -153,7 +152,7 @@ class OnePoint(Enumerating):
             if self.task.trials > 1:  # One trial's terms are its outcomes' log chances.
                 log_chances = self._statistics @ log_chances + self._log_orders
                 np.minimum(log_chances, 0, out=log_chances)
-            np.maximum(log_chances, _LEAST_LOG_CHANCE, out=log_chances)
+            np.maximum(log_chances, LEAST_LOG_IN_SINGLE, out=log_chances)
             log_chances = log_chances.reshape(len(log_chances), -1, columns)
             chances = np.exp(log_chances, out=table[:-1, rows])
             np.einsum("ocn,ocn->cn", chances, log_chances, out=table[-1, rows])

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, with_width
 from tellapart.core.costs import Costs
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
@@ -104,7 +104,7 @@ class DensityResponder(Responder[DensityForm]):
     def check(self, task: Task, design: Design) -> None:
         """Both functions must run on the prior, element by element, and a seed repeat data."""
         model, family = self.model, self.family
-        theta = {"": np.empty(_TRIED), **model.prior.draw(_TRIED, generator((0,)))}
+        theta = with_width(model.prior.draw(_TRIED, generator((0,))), _TRIED)
         prediction = self.predict(self.points_of(design), theta)
         y, again = (family.sample(prediction, generator((1,))) for _ in range(2))
         if not np.array_equal(y, again):

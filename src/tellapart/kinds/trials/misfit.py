@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.special import gammaincc
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, with_width
 from tellapart.inference.posterior import Posterior
 from tellapart.kinds.trials.responder import Responder
 from tellapart.responses.response import Prediction, Response, Responses
@@ -68,7 +68,7 @@ def _residuals(responder: Responder, best: Array, batches: Sequence[Responses]) 
     parts, top = [], 0
     for data in batches:
         own = {name: values[top : top + len(data)] for name, values in theta.items()}
-        prediction = responder.predict(data.points, own or {"": np.empty(len(data))})
+        prediction = responder.predict(data.points, with_width(own, len(data)))
         views = responder.family.p_values(data, prediction)
         logs = [np.log(np.maximum(p, _LEAST_P)) for p in views]
         tests = [np.full(len(data), x.shape[1]) for x in logs]

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, stride, with_width
 from tellapart.core.design import Design
 from tellapart.kinds.trials.task import Trials
 from tellapart.plots.canvas import INK, colour, fit_scale, label, legend, panels
@@ -69,7 +69,7 @@ class _Panel:
         axes.set_ylim(0, 1)
         self._mark_points(np.zeros(len(x)))
         entries = [*zip(names, drawn, strict=True)]
-        self.named.update(entries[:: -(-len(entries) // _MOST_IN_LEGEND)])
+        self.named.update(entries[:: stride(len(entries), _MOST_IN_LEGEND)])
 
     def _mark_points(self, y: Array) -> None:
         x, trials = self.places.x, self.places.trials
@@ -91,7 +91,7 @@ def predictions(study: Study, task: Trials, design: Design) -> Figure:
     panel = iter(every)
     named: dict[str, object] = {}
     for m, model in shown:
-        theta = {"": np.empty(_PEOPLE), **model.prior.draw(_PEOPLE, np.random.default_rng(0))}
+        theta = with_width(model.prior.draw(_PEOPLE, np.random.default_rng(0)), _PEOPLE)
         prediction = task.predict(model, places.points, theta)
         family = task.responder(model).family
         for measure in measures:
@@ -126,7 +126,7 @@ def _x_axis(axes: Axes, task: Trials, places: _Places) -> None:
     x, size = places.x, len(places.trials)
     if not places.along:
         axes.set(
-            xlabel="row of the design", xticks=x[:: -(-size // _MOST_TICKS)], xlim=(0, size + 1)
+            xlabel="row of the design", xticks=x[:: stride(size, _MOST_TICKS)], xlim=(0, size + 1)
         )
         name, *others = places.points
         if name in task.words and not others and size <= _MOST_TICKS:

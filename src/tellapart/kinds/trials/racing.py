@@ -9,7 +9,7 @@ from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.choosing import Race, Racing
 from tellapart.adaptive.outlook import Thinned
 from tellapart.adaptive.tracking import MORE_FOR_NUISANCE
-from tellapart.core.arrays import Array, Parameters, slices
+from tellapart.core.arrays import Array, Parameters, slices, with_width
 from tellapart.core.randomness import generator
 from tellapart.inference.linear import LOG_ZERO
 from tellapart.kinds.trials.sums import SummedTrials
@@ -119,7 +119,7 @@ class RacingDensities(RacingPoints):
 
 
 def _draw(thinned: Thinned, count: int, rng: np.random.Generator) -> Parameters:
-    return {"": np.empty(count), **thinned.draw(count, rng)}
+    return with_width(thinned.draw(count, rng), count)
 
 
 def _with_each(logs: Logs, fixed: int, shape: tuple[int, int, int]) -> Iterator[Array]:

@@ -7,7 +7,7 @@ from typing import Generic
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, width
+from tellapart.core.arrays import Array, Parameters, width, with_width
 from tellapart.core.costs import Costs
 from tellapart.core.design import Design
 from tellapart.core.randomness import generator
@@ -56,7 +56,7 @@ class Responder(ABC, Generic[OwnForm]):
         self, design: Design, theta: Parameters, count: int, rng: np.random.Generator
     ) -> Measures:
         """[participants, trials]: every single response."""
-        prediction = self.predict(self.points_of(design), {"": np.empty(count), **theta})
+        prediction = self.predict(self.points_of(design), with_width(theta, count))
         each_trial = tuple(np.repeat(part, design["trials"], axis=0) for part in prediction)
         return tuple(each.T for each in self.family.sample(each_trial, rng))
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Array, Parameters, with_width
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
-from tellapart.inference.linear import LOG_ZERO
+from tellapart.inference.linear import LEAST_LOG_IN_SINGLE, LOG_ZERO
 from tellapart.kinds.trials.settings import MOST_POINTS, TrialsSettings
 from tellapart.kinds.trials.space import TrialsSpace
 from tellapart.models.model import Model
@@ -26,8 +26,6 @@ _MANY_POINTS = 16
 """From here on, greedy addition beats stochastic ascent over several variables."""
 _PACKETS = 48
 """A budget that allows repeats is added in about this many packets of trials."""
-_LEAST_LOG_CHANCE = -30
-"""Keeps single-precision products clear of subnormal numbers, which are slow."""
 
 
 class ListedSpace(TrialsSpace, Selection):
@@ -102,13 +100,13 @@ class ListedSpace(TrialsSpace, Selection):
             ]
             y = tuple(np.hstack(each)[:, :: len(models)] for each in zip(*drawn, strict=True))
             logs = _among(y, families, predictions)
-        return [np.exp(np.maximum(each, _LEAST_LOG_CHANCE), dtype=np.float32) for each in logs]
+        return [np.exp(np.maximum(each, LEAST_LOG_IN_SINGLE), dtype=np.float32) for each in logs]
 
     def _outcomes(
         self, model: Model, points: Points, trials: int, rng: np.random.Generator
     ) -> Measures:
         """[trials, outcomes, rows], from people who follow a model."""
-        theta = {"": np.empty(_MOST_OUTCOMES), **model.prior.draw(_MOST_OUTCOMES, rng)}
+        theta = with_width(model.prior.draw(_MOST_OUTCOMES, rng), _MOST_OUTCOMES)
         people = self.task.predict(model, points, theta)
         each_trial = tuple(np.broadcast_to(part.T, (trials, *part.T.shape)) for part in people)
         return self.task.responder(model).family.sample(each_trial, rng)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, distinct_rows, ranks
+from tellapart.core.arrays import ROUNDING, Array, Parameters, distinct_rows, ranks
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.inequalities import Constraint, Formula
@@ -33,7 +33,6 @@ RESPONDERS: Mapping[type, type[Responder]] = {
 MOST_POINTS = 500
 MOST_TRIALS = 1_000_000
 """At one point."""
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class TrialsSettings:
         return float(self.trial_costs(design) @ design["trials"])
 
     def can_afford(self, cost: Array | float) -> Array:
-        return np.less_equal(cost, (self.budget or math.inf) * (1 + _ROUNDING))
+        return np.less_equal(cost, (self.budget or math.inf) * (1 + ROUNDING))
 
     def spend(self, costs: Array, shares: Array) -> Array:
         """Each point's trials, whose costs are as nearly these shares of the budget as can be."""
@@ -131,7 +130,7 @@ class TrialsSettings:
             return apportion(int(self.budget), shares)
         ideal = self.budget * shares / shares.sum() / costs
         trials = np.floor(ideal)
-        wanted = np.flatnonzero(shares > _ROUNDING * shares.max())
+        wanted = np.flatnonzero(shares > ROUNDING * shares.max())
         for point in wanted[np.argsort((trials - ideal)[wanted], kind="stable")]:
             trials[point] += self.can_afford(trials @ costs + costs[point])
         cheapest = wanted[costs[wanted].argmin()]

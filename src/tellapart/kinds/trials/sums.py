@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Parameters
+from tellapart.core.arrays import Parameters, with_width
 from tellapart.core.design import Design
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Likelihood
@@ -44,7 +44,7 @@ class SummedTrials(Trials):
     ) -> Responses:
         if model.is_simulator:
             return super().simulate(model, design, theta, count, rng)
-        prediction = self.predict(model, self.points_of(design), {"": np.empty(count), **theta})
+        prediction = self.predict(model, self.points_of(design), with_width(theta, count))
         return merged(self.sample_sums(design, prediction, rng))
 
     def unusual(
@@ -54,7 +54,7 @@ class SummedTrials(Trials):
         if not self.response.largest_count:
             return self.simulate(model, design, theta, count, rng)
         points = self.points_of(design)
-        terms = likelihood_terms(model, self.response, points, {"": np.empty(count), **theta})
+        terms = likelihood_terms(model, self.response, points, with_width(theta, count))
         can_hit, can_miss = np.split(terms > RULED_OUT, 2)
         even = can_hit / np.maximum(1.0 * can_hit + can_miss, 1)
         return merged(self.sample_sums(design, (even,), rng))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tellapart.core.arrays import stride
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import even_points
@@ -49,7 +50,7 @@ def scattered_points(task: TrialsSettings, count: int) -> Design:
     if task.table:
         rows = task.pool.rows
         extremes = [rows[name].argsort()[end] for name in task.ranges for end in (0, -1)]
-        return rows.take(np.unique([*extremes, *range(0, rows.size, -(-rows.size // count))]))
+        return rows.take(np.unique([*extremes, *range(0, rows.size, stride(rows.size, count))]))
     cube = even_points(count, len(task.ranges))
     places = np.vstack([np.round(cube[:_CORNERS]), cube, cube**_TOWARDS_LOW])
     points = {k: v.at(u) for (k, v), u in zip(task.ranges.items(), places.T, strict=True)}
