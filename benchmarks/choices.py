@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 import tellapart as ta
-from tellapart.adaptive.outlook import pooled
+from tellapart.adaptive.posterior_analysis import pooled
 from tellapart.adaptive.starting import first_state, stepwise_utility
 from tellapart.scoring.scorer import Scorer, simulated_table
 
@@ -34,9 +34,9 @@ STUDIES = {
 
 
 def value(state, utility, design, rows, seed):
-    outlook = state.outlook
-    table = simulated_table(outlook, design, 0, rows, (seed,))
-    return Scorer(outlook, utility).terms(pooled(table, rows)).sum()
+    analysis = state.analysis
+    table = simulated_table(analysis, design, 0, rows, (seed,))
+    return Scorer(analysis, utility).terms(pooled(table, rows)).sum()
 
 
 def share_of_best(state, utility, asked, rng):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import tellapart as ta
-from tellapart.adaptive.choosing import Racing
+from tellapart.adaptive.choosing import Decision, Racing
 from tellapart.adaptive.procedures import procedure_of
 from tellapart.adaptive.session import Session
 from tellapart.adaptive.starting import first_state
@@ -228,11 +228,11 @@ def test_screening_out_candidates_with_a_sure_outcome_changes_no_utility(models,
     models = {f"{name}_discounting": {"priors": {"tau": "uniform(1, 5)"}} for name in models}
     session = run(Session(ta.make_study(task=TRIALS, models=models), seed=1), 10, k=0.02)
     state, chooser = session._state, session._state.chooser
-    arguments = state.outlook, session._utility, (0,), 0
-    screened = chooser.worth(*arguments)
+    arguments = Decision(state.analysis, session._utility, (0,)), 0
+    screened = chooser.scores(*arguments)
     assert len(chooser._tables[state.trackers[0].thinning].varying) < 0.8 * len(screened)
     monkeypatch.setattr("tellapart.kinds.trials.choosers._WORTH_SCREENING", np.inf)
-    whole = chooser.over(chooser.candidates).worth(*arguments)
+    whole = chooser.over(chooser.candidates).scores(*arguments)
     assert screened == pytest.approx(whole, abs=0.01 * whole.max())
 
 

@@ -14,6 +14,9 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
 from tellapart.models.model import show_values
 
+_ATTEMPTS, _PACKED_ATTEMPT = 2000, 100
+"""Random stages that are tried, and the try that packs points from one end, for tight gaps."""
+
 
 class Candidates:
     """A table with a row for each, and the rules on which of them may share a stage."""
@@ -140,11 +143,10 @@ class Candidates:
         return is_easy or self._search(unused, generator((0,))) is not None
 
     def _search(self, unused: Array | None, rng: np.random.Generator) -> Array | None:
-        for attempt in range(2000):
+        for attempt in range(_ATTEMPTS):
             rows = np.empty(0, np.intp)
             while len(rows) < self.stage and len(free := np.flatnonzero(self.beside(rows, unused))):
-                # Where gaps are tight, only points packed from one end will fit.
-                rows = np.append(rows, free[0] if attempt == 100 else rng.choice(free))
+                rows = np.append(rows, free[0] if attempt == _PACKED_ATTEMPT else rng.choice(free))
             if len(rows) == self.stage and self.allows(rows):
                 return rows
         return None

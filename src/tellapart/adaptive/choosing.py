@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.outlook import Outlook, Thinned, pooled
+from tellapart.adaptive.posterior_analysis import PosteriorAnalysis, Thinned, pooled
 from tellapart.adaptive.region import Columns
 from tellapart.core.arrays import Array
 from tellapart.core.randomness import Stream, generator
@@ -27,11 +27,24 @@ _MOST_HELD = 64
 """Sets of held values whose candidates are kept, since conditions take turns."""
 
 
+class Decision(NamedTuple):
+    """What one step's choice rests on."""
+
+    analysis: PosteriorAnalysis
+    utility: Utility
+    stream: Stream
+
+    def thinned_afresh(self, points: int) -> "Decision":
+        old = self.analysis
+        new = [Thinned(b.tracker.thinned_afresh(points), b.model.probability) for b in old.beliefs]
+        return self._replace(analysis=PosteriorAnalysis(old.task, new))
+
+
 class Chooser(ABC):
     points = 384
     """How many points of each model's posterior it needs."""
     finalists: tuple[int, ...] = ()
-    """If the first round of `worth` is rough, how many of the best go on to each of the last."""
+    """If the first round of `scores` is rough, how many of the best go on to each of the last."""
 
     def __init__(self, candidates: Candidates) -> None:
         self.candidates = candidates
@@ -52,50 +65,43 @@ class Chooser(ABC):
                 self._held[key] = found
         return found
 
-    def worth_of(
-        self, points: Columns, outlook: Outlook, utility: Utility, stream: Stream, round: int
-    ) -> Array:
-        """`worth`, for any points."""
-        return self.over(self.candidates.replaced(points)).worth(outlook, utility, stream, round)
+    def scores_of(self, points: Columns, decision: Decision, round: int) -> Array:
+        """`scores`, for any points."""
+        return self.over(self.candidates.replaced(points)).scores(decision, round)
 
-    def winner(
-        self, points: Columns, values: Array, outlook: Outlook, utility: Utility, stream: Stream
-    ) -> Array:
+    def winner(self, points: Columns, values: Array, decision: Decision) -> Array:
         """The row of the best point, in an array. The best of rough values may be so by luck."""
         rows = np.arange(len(values))
         for round, count in enumerate(self.finalists, -len(self.finalists)):
             ranked = np.argsort(-values)[:count]
             rows = rows[ranked[values[ranked] != -np.inf]]
             finalists = {name: points[name][rows] for name in self.candidates.names}
-            values = self.worth_of(finalists, outlook, utility, stream, round)
+            values = self.scores_of(finalists, decision, round)
         return rows[[values.argmax()]]
 
     @abstractmethod
-    def best(
-        self, outlook: Outlook, utility: Utility, unused: Array | None, stream: Stream
-    ) -> Array:
+    def best(self, decision: Decision, unused: Array | None) -> Array:
         """The rows of the best next stage. `unused` is None if repeats are allowed."""
 
     @abstractmethod
-    def worth(self, outlook: Outlook, utility: Utility, stream: Stream, round: int) -> Array:
+    def scores(self, decision: Decision, round: int) -> Array:
         """Each candidate's utility per cost as a stage of its own, closer in later rounds."""
 
 
 class Enumerating(Chooser):
     """Scores every candidate on every outcome."""
 
-    def best(
-        self, outlook: Outlook, utility: Utility, unused: Array | None, stream: Stream
-    ) -> Array:
-        values = self.worth(outlook, utility, stream, 0)
+    def best(self, decision: Decision, unused: Array | None) -> Array:
+        values = self.scores(decision, 0)
         if unused is not None:
             values = np.where(unused, values, -np.inf)
-        return self.winner(self.candidates.table, values, outlook, utility, stream)
+        return self.winner(self.candidates.table, values, decision)
 
-    def worth(self, outlook: Outlook, utility: Utility, stream: Stream, round: int) -> Array:
-        columns = [self.evidence(each) for each in outlook.beliefs]
-        table = outlook.table(columns, self.candidates.table)
-        return self.values(Scorer(outlook, utility).terms(table)) / self.candidates.costs
+    def scores(self, decision: Decision, round: int) -> Array:
+        analysis, utility, _ = decision
+        columns = [self.evidence(each) for each in analysis.beliefs]
+        table = analysis.table(columns, self.candidates.table)
+        return self.values(Scorer(analysis, utility).terms(table)) / self.candidates.costs
 
     @abstractmethod
     def evidence(self, thinned: Thinned) -> Evidence:
@@ -109,19 +115,22 @@ class Enumerating(Chooser):
 class Race(NamedTuple):
     """For one place in a stage."""
 
-    outlook: Outlook
-    utility: Utility
+    decision: Decision
     others: Array
     """The candidates that hold the other places."""
     rng: np.random.Generator
 
     def people(self, count: int) -> int:
         """From each model. Fewer where models are many, since each must weigh all the people."""
-        return math.ceil(count * min(1, math.sqrt(2 / len(self.outlook.models))))
+        return math.ceil(count * min(1, math.sqrt(2 / len(self.decision.analysis.models))))
+
+    def stream(self) -> Stream:
+        """A new one, for common random numbers."""
+        return (int(self.rng.integers(2**32)),)
 
     def terms(self, table: Outcomes, count: int) -> Array:
         """Each row's part of the utility, where every model gave `count` of them."""
-        return Scorer(self.outlook, self.utility).terms(pooled(table, count))
+        return Scorer(self.decision.analysis, self.decision.utility).terms(pooled(table, count))
 
 
 class Racing(Chooser):
@@ -132,20 +141,18 @@ class Racing(Chooser):
     """How many start a race."""
     finalists = (8,)
 
-    def best(
-        self, outlook: Outlook, utility: Utility, unused: Array | None, stream: Stream
-    ) -> Array:
-        rng = generator(stream)
+    def best(self, decision: Decision, unused: Array | None) -> Array:
+        rng = generator(decision.stream)
         rows = self.candidates.at_random(unused, rng)
         # The first pass chooses beside random points, so a second mends its choices.
         for point in [*range(len(rows)), *range(len(rows) - 1)]:
             others = np.delete(rows, point)
             options = rng.permutation(np.flatnonzero(self.candidates.beside(others, unused)))
-            rows[point] = self._winner(Race(outlook, utility, others, rng), rows[point], options)
+            rows[point] = self._winner(Race(decision, others, rng), rows[point], options)
         return np.sort(rows)
 
-    def worth(self, outlook: Outlook, utility: Utility, stream: Stream, round: int) -> Array:
-        race = Race(outlook, utility, np.empty(0, np.intp), generator(stream))
+    def scores(self, decision: Decision, round: int) -> Array:
+        race = Race(decision, np.empty(0, np.intp), generator(decision.stream))
         return self.values(race, np.arange(len(self.candidates)), round) / self.candidates.costs
 
     @abstractmethod
@@ -156,20 +163,20 @@ class Racing(Chooser):
         def is_allowed(row: int) -> bool:
             return self.candidates.allows(np.append(race.others, row))
 
-        def worth(field: Array, round: int) -> Array:
+        def scores(field: Array, round: int) -> Array:
             costs = self.candidates.costs
             return self.values(race, field, round) / (costs[race.others].sum() + costs[field])
 
         field = np.append(holder, options[: self.field])
         for round, count in enumerate(_FINALISTS):
-            ranked = field[np.argsort(-worth(field, round))]
+            ranked = field[np.argsort(-scores(field, round))]
             # Neighbours share their luck, so the best of every region goes on as well as the best.
             groups = [ranked, self.candidates.local_bests(ranked, count)]
             if round == 0 and len(options) > self.field:
                 groups.append(self.candidates.by_distance(ranked[0], options))
             going_on = [row for group in groups for row in islice(filter(is_allowed, group), count)]
             field = np.unique([holder, *going_on])
-        return field[worth(field, len(_FINALISTS)).argmax()]
+        return field[scores(field, len(_FINALISTS)).argmax()]
 
 
 class RacingBySimulation(Racing):
@@ -179,8 +186,8 @@ class RacingBySimulation(Racing):
     field = 24
 
     def values(self, race: Race, field: Array, round: int) -> Array:
-        people = race.people(_PEOPLE[round])
-        stream = (int(race.rng.integers(2**32)),)
+        analysis, people = race.decision.analysis, race.people(_PEOPLE[round])
+        stream = race.stream()
         designs = (self.candidates.table.take(np.append(race.others, row)) for row in field)
-        tables = (simulated_table(race.outlook, each, 0, people, stream) for each in designs)
+        tables = (simulated_table(analysis, each, 0, people, stream) for each in designs)
         return np.array([race.terms(table, people).sum() for table in tables])

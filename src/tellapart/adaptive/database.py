@@ -48,6 +48,8 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )
+_WAIT = 30
+"""Seconds to wait for another process's transaction."""
 
 
 class StoreFailure(TellapartError):
@@ -80,7 +82,7 @@ def connected(path: Path, create: bool = False) -> Iterator[sqlite3.Connection]:
             )
         uri = f"{address(path)}?mode={'rwc' if create else 'rw'}"
         try:
-            with closing(sqlite3.connect(uri, timeout=30, isolation_level=None, uri=True)) as db:
+            with closing(sqlite3.connect(uri, timeout=_WAIT, isolation_level=None, uri=True)) as db:
                 yield db
         except sqlite3.Error as error:
             raise StoreFailure(str(error)) from error

@@ -33,6 +33,8 @@ _PEOPLE_A_CHUNK = 10
 
 Truth = Mapping[str, Mapping[str, float]]
 """Such as {"power": {"a": 0.9, "b": 0.5}}. Parameters left out are drawn from their priors."""
+_FIXED_EFFORT = 0.3
+"""Of the search for a fixed design, which is only a yardstick here."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ def dry_run(
         For each of the `strategies`, the true model's probability and the errors, step by step.
     """
     first = first_state(study)
+    candidates = first.chooser.candidates
     chosen = stepwise_utility(study, utility)
     seed = seed_or_fresh(seed)
     steps = whole_number("steps", steps, 1, MOST_SIMULATED_STEPS // 2)
@@ -120,12 +123,12 @@ def dry_run(
             study, _best_fixed(study, steps, chosen, seed) if fixed is None else fixed
         )
         with within("the fixed design"):
-            parts = _in_turn(table, steps, first.chooser.candidates, study.task.is_sequential)
+            parts = _in_turn(table, steps, candidates, study.task.is_sequential)
         work = partial(_people, study, chosen, parts, population, steps, seed)
         pieces = [piece.tolist() for piece in chunks(people, _PEOPLE_A_CHUNK)]
         runs = [run for part in spread(work, pieces, "Simulating people") for run in part]
     courses = {name: _course([run[name] for run in runs]) for name in STRATEGIES}
-    trials = np.arange(steps + 1) * _step_trials(first)
+    trials = np.arange(steps + 1) * candidates.stage * candidates.trials
     return DryRun(courses, trials, table, people, truth, chosen.name, seed, study)
 
 
@@ -146,14 +149,10 @@ def _population(study: Study, truth: Truth | None) -> dict[str, Prior] | None:
     return {name: with_priors_of(study, truth).models[study.names.index(name)].prior}
 
 
-def _step_trials(state: State) -> int:
-    return state.chooser.candidates.stage * state.chooser.candidates.trials
-
-
 def _best_fixed(study: Study, steps: int, utility: Utility, seed: int) -> Design:
     first = first_state(study)
     whole = replace(study, task=first.procedure.all_at_once(steps))
-    found = run_search(whole, utility, (seed, SEARCHING), effort=0.3)[0]
+    found = run_search(whole, utility, (seed, SEARCHING), effort=_FIXED_EFFORT)[0]
     if study.task.budget:
         return found
     return Design(found | {"trials": np.full(found.size, first.chooser.candidates.trials)})
@@ -247,7 +246,7 @@ def _course(runs: list[dict[str, Array]]) -> Course:
     for name in sorted({name for run in runs for name in run if "." in name}):
         squares = np.array([run[name] for run in runs if name in run]) ** 2
         rmse[name] = np.sqrt(squares.mean(axis=0))
-        rmse_se[name] = _se(squares) / np.maximum(2 * rmse[name], 1e-300)
+        rmse_se[name] = _se(squares) / np.maximum(2 * rmse[name], np.finfo(float).tiny)
     passed = chances > CONVINCED
     median = np.median(np.where(passed.any(axis=1), passed.argmax(axis=1), np.inf))
     steps = float(median) if math.isfinite(median) else None

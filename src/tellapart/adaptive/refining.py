@@ -12,14 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Chooser, Enumerating
-from tellapart.adaptive.outlook import Outlook
+from tellapart.adaptive.choosing import Chooser, Decision, Enumerating
 from tellapart.adaptive.region import Columns, Region
 from tellapart.adaptive.steps import Step
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
-from tellapart.core.randomness import Stream, generator
-from tellapart.scoring.utilities import Utility
+from tellapart.core.randomness import generator
 
 
 class _Effort(NamedTuple):
@@ -52,32 +50,31 @@ _REDRAWN = 0.25
 """The chance that a listed or stepped variable takes a value at random."""
 
 
-def refined(
-    chooser: Chooser, outlook: Outlook, utility: Utility, steps: Sequence[Step], stream: Stream
-) -> Design:
+def refined(chooser: Chooser, decision: Decision, steps: Sequence[Step]) -> Design:
     """The best point that the search finds. Its generations share their random numbers."""
     candidates = chooser.candidates
     names = candidates.names
-    rng = generator(stream)
+    rng = generator(decision.stream)
     axes = len(_region(candidates).continuous)
     effort = _SIMULATED
     if isinstance(chooser, Enumerating):
-        effort = _BRIEF if steps and len(outlook.models) == 1 and len(names) <= 2 else _EXACT
-        outlook = outlook.thinned_afresh(chooser.points)
+        is_simple = len(decision.analysis.models) == 1 and len(names) <= 2
+        effort = _BRIEF if steps and is_simple else _EXACT
+        decision = decision.thinned_afresh(chooser.points)
     count = effort.scattered * max(len(names), 2) ** 2 * (1 if steps else _MORE_AT_FIRST)
     rows = rng.choice(len(candidates), min(count, len(candidates)), replace=False)
     points = _take(candidates.table, rows, names)
     if steps:
         asked = _joined([step.design for step in steps[-_RECALLED:]], names)
         points = _joined([points, _offspring(candidates, asked, effort.offspring, rng)], names)
-    values = chooser.worth_of(points, outlook, utility, stream, 0)
+    values = chooser.scores_of(points, decision, 0)
     for _ in range(math.ceil(effort.generations * axes)):
         parents = _take(points, np.argsort(-values)[: _PARENTS * axes], names)
         offspring = _offspring(candidates, parents, effort.offspring, rng)
         if len(offspring[names[0]]):
             points = _joined([points, offspring], names)
-            values = np.append(values, chooser.worth_of(offspring, outlook, utility, stream, 0))
-    best = chooser.winner(points, values, outlook, utility, stream)
+            values = np.append(values, chooser.scores_of(offspring, decision, 0))
+    best = chooser.winner(points, values, decision)
     return Design(_take(points, best, names) | {"trials": [candidates.trials]})
 
 

@@ -22,6 +22,8 @@ from tellapart.study import Study
 MOST_IDLE = 256
 """Sessions in memory between requests. The others resume from the store."""
 _RELEASED = "the researcher has released this session's name, for use in another browser"
+_TOKEN = 32
+"""Hexadecimal digits in each half of an id: a random one, and its signature."""
 
 
 class Refusal(Exception):
@@ -60,7 +62,7 @@ class Roster:
 
     def new_id(self) -> str:
         """Signed, so that nothing is kept until it is used, and no client picks a weak one."""
-        return self._signed(secrets.token_hex(16))
+        return self._signed(secrets.token_hex(_TOKEN // 2))
 
     def start(self, id: str, participant: str | int | None) -> dict[str, Any]:
         digest = _digest(id)
@@ -70,7 +72,7 @@ class Roster:
         if holder is None:
             if self._store.is_released(digest):
                 raise Refusal(410, _RELEASED)
-            if not hmac.compare_digest(id.encode(), self._signed(id[:32]).encode()):
+            if not hmac.compare_digest(id.encode(), self._signed(id[:_TOKEN]).encode()):
                 raise Refusal(401, "this server did not issue that id; POST to /ids for one")
             if reason := self._store.admit(digest, name, self._max_sessions):
                 raise Refusal(409, reason)
@@ -149,7 +151,7 @@ class Roster:
                     del self._idle[next(iter(self._idle))]
 
     def _signed(self, token: str) -> str:
-        return token + hmac.new(self._secret, token.encode(), "sha256").hexdigest()[:32]
+        return token + hmac.new(self._secret, token.encode(), "sha256").hexdigest()[:_TOKEN]
 
 
 def _digest(id: str) -> str:

@@ -12,7 +12,3 @@ def script(*parts: str) -> str:
     client = sources("tellapart.adaptive", "client", "timeline")
     exports = "globalThis.tellapart = { start, timeline };"
     return "\n".join(["(() => {", '"use strict";', *client, *parts, exports, "})();\n"])
-
-
-def server_script() -> str:
-    return script(*sources("tellapart.adaptive", "remote"))

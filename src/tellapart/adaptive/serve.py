@@ -15,6 +15,8 @@ from tellapart.study import Study
 
 _HOSTNAME = r"[a-z0-9._-]+"
 _ORIGIN = rf"(http(?!.*:80$)|https(?!.*:443$))://({_HOSTNAME}|\[[0-9a-f:]+\])(:\d+)?"
+_CONNECTIONS = 4000
+"""Open at once. Further requests are refused, so that memory stays bounded."""
 
 
 def serve(
@@ -62,7 +64,7 @@ def serve(
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(_next_steps(address, origins, hostnames, store), file=sys.stderr)
         config = uvicorn.Config(
-            app, log_level="warning", limit_concurrency=4000, http=TimedHeaders, ws="none"
+            app, log_level="warning", limit_concurrency=_CONNECTIONS, http=TimedHeaders, ws="none"
         )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tellapart.adaptive.choosing import Chooser
-from tellapart.adaptive.outlook import Outlook, Thinned
+from tellapart.adaptive.choosing import Chooser, Decision
+from tellapart.adaptive.posterior_analysis import PosteriorAnalysis, Thinned
 from tellapart.adaptive.procedure import Procedure
 from tellapart.adaptive.refining import refined
 from tellapart.adaptive.steps import Step, count_trials
@@ -33,9 +33,9 @@ _ESS_TO_REPORT = 1000
 """A mean then errs by a thirtieth of the posterior's standard deviation."""
 _LEAST_DOUBT = 1e-4
 """Designs are chosen as if each model kept this chance, or they would all seem worthless."""
-_HOPELESS = 50
+_NEGLIGIBLE_GAP = 50
 """A model whose log evidence trails by this much no longer affects the designs."""
-_STUCK = 12
+_STEPS_AT_A_BOUND = 12
 """Steps running on one bound of a variable, after which a session says so."""
 
 
@@ -115,21 +115,21 @@ class State:
         return available is not None and not self.chooser.candidates.have_a_stage(available)
 
     @property
-    def outlook(self) -> Outlook:
+    def analysis(self) -> PosteriorAnalysis:
         alive = [m for m, each in enumerate(self.trackers) if not each.posterior.is_ruled_out]
         chances = np.maximum(self.rough_probabilities[alive], _LEAST_DOUBT)
         trackers = [self.trackers[m] for m in alive]
-        return Outlook(self.task, [*map(Thinned, trackers, chances / chances.sum())])
+        return PosteriorAnalysis(self.task, [*map(Thinned, trackers, chances / chances.sum())])
 
     def best_design(self, utility: Utility, stream: Stream) -> Design:
-        outlook = self.outlook
-        utility = utility if len(outlook.models) > 1 else UTILITIES["parameter_information"]
-        available = self.available
+        analysis = self.analysis
+        utility = utility if len(analysis.models) > 1 else UTILITIES["parameter_information"]
+        decision, available = Decision(analysis, utility, stream), self.available
         # A search could all but repeat a used point, or overspend the last of a budget.
         is_free = self.unused is None and (available is None or available.all())
         if is_free and self.chooser.candidates.can_be_refined:
-            return refined(self.chooser, outlook, utility, self.steps, stream)
-        rows = self.chooser.best(outlook, utility, available, stream)
+            return refined(self.chooser, decision, self.steps)
+        rows = self.chooser.best(decision, available)
         return self.chooser.candidates.presented(rows, stream)
 
     @property
@@ -191,10 +191,13 @@ class State:
             f"{model.prior.describe()[name]}. The truth may lie beyond it, outside the interval."
             for name, end in edges_reached(model.prior, self.posteriors[best]).items()
         ]
-        if len(self.steps) >= _STUCK:
-            reached = [set(self.task.bounds_reached(step.design)) for step in self.steps[-_STUCK:]]
+        if len(self.steps) >= _STEPS_AT_A_BOUND:
+            reached = [
+                set(self.task.bounds_reached(step.design))
+                for step in self.steps[-_STEPS_AT_A_BOUND:]
+            ]
             notes += [
-                f"The last {_STUCK} steps were all at the bound {bound}. "
+                f"The last {_STEPS_AT_A_BOUND} steps were all at the bound {bound}. "
                 "The designs that suit this person may lie beyond it."
                 for bound in sorted(set.intersection(*reached))
             ]
@@ -204,7 +207,7 @@ class State:
         def everything(model: Model) -> Likelihood:
             return self.task.likelihoods([model], self.procedure.data((*self.steps, step))[1])[0]
 
-        least = max(each.posterior.log_evidence for each in self.trackers) - _HOPELESS
+        least = max(each.posterior.log_evidence for each in self.trackers) - _NEGLIGIBLE_GAP
         trackers = list(self.trackers)
         for m, (model, tracker) in enumerate(zip(self.models, self.trackers, strict=True)):
             if not tracker.posterior.is_ruled_out:

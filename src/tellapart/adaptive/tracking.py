@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tellapart.adaptive.thinning import Thinning
 from tellapart.core.arrays import Array, Parameters
+from tellapart.core.randomness import systematic
 from tellapart.inference.belief import Belief
 from tellapart.inference.importance import fitted, sample, sample_prior
 from tellapart.inference.integration import corrected, find_posteriors
@@ -34,9 +34,9 @@ _TRIES = ((1, 0.0), (1, 0.0), (7, 0.0), (7, 0.3), *[(15, 0.3)] * 6)
 """To reach that: the mixture's components, and its trust in the few points that weigh most."""
 _TRIES_FOR_EFFICIENCY = 4
 """After so many, any reliable sample will do. A thin, curved ridge allows no better."""
-_LOST = 0.25
+_UNUSABLE_ERROR = 0.25
 """With more error than this in the log evidence, points do not even serve to choose designs."""
-_COLLAPSED = 3
+_COLLAPSED_ESS = 3
 """A step that leaves fewer effective points may have left none in one of the modes."""
 _SURPRISING = 30
 """A step whose log predictive density is this far below its best fit may show a lost mode."""
@@ -44,9 +44,32 @@ _MOST_LISTED = 250_000
 """Whole-number parameters with no more values than this, taken together, are all listed."""
 _LISTING_LEVEL = 12
 """The level of nodes that has room for so many."""
-_TO_LAST = 0.5
+_TEMPERING_POWER = 0.5
 """Points that are kept over steps are picked by this power of their weights. That keeps more of the
 tails, where the next response may lead, and where models differ."""
+
+
+@dataclass(frozen=True, eq=False)
+class Thinning:
+    """The few of a posterior's points on which designs are scored."""
+
+    points: Array
+    log_offset: Array
+    """What turns a point's log weight into its log weight among the few."""
+    weight: Array
+    """When they were picked."""
+
+    @classmethod
+    def of(cls, posterior: Posterior, order: Array, count: int, power: float = 1) -> "Thinning":
+        """By systematic resampling in this order, in proportion to a power of the weights."""
+        if count >= len(order):
+            return cls(order, np.zeros(len(order)), posterior.weight[order])
+        chances = posterior.weight[order] ** power
+        copies = np.bincount(systematic(chances, count, 0.5))
+        (picked,) = copies.nonzero()
+        factor = copies[picked] / chances[picked]
+        weight = factor * posterior.weight[order[picked]]
+        return cls(order[picked], np.log(factor), weight / weight.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +123,10 @@ class Tracker:
             return moved._restarted(found, likelihood, rng)
         expected = self.posterior.log_evidence + fit.max() - _SURPRISING
         is_surprising = moved.posterior.log_evidence < expected
-        has_collapsed = new.posterior.effective_size < _COLLAPSED
-        if matters and has_slopes and (is_surprising or has_collapsed or error > _LOST):
+        has_collapsed = new.posterior.effective_size < _COLLAPSED_ESS
+        if matters and has_slopes and (is_surprising or has_collapsed or error > _UNUSABLE_ERROR):
             found = corrected(moved.posterior, prior, likelihood, rng, RELIABLE)
-            if found.error > _LOST:
+            if found.error > _UNUSABLE_ERROR:
                 found = nested_sample(likelihood, prior, rng)
             return moved._restarted(found, likelihood, rng)
         return moved
@@ -154,7 +177,9 @@ class Tracker:
 
     def _holding(self, posterior: Posterior) -> "Tracker":
         order = along_a_curve(posterior)
-        thinning = Thinning.of(posterior, order, self._enough(self.thinned_points), _TO_LAST)
+        thinning = Thinning.of(
+            posterior, order, self._enough(self.thinned_points), _TEMPERING_POWER
+        )
         sizes = posterior.effective_size, 1 / float(thinning.weight @ thinning.weight)
         return replace(self, posterior=posterior, order=order, thinning=thinning, fresh_sizes=sizes)
 

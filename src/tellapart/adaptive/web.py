@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import anyio
@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from tellapart.adaptive.database import StoreFailure
 from tellapart.adaptive.roster import Refusal, Roster
-from tellapart.adaptive.script import server_script
+from tellapart.adaptive.script import script, sources
 from tellapart.core.errors import TellapartError
 
 MOST_BYTES = 256 * 1024
@@ -26,7 +26,8 @@ _THREADS = 4
 """Enough that a slow step holds nobody else up. More would only queue for the store."""
 
 _log = logging.getLogger("uvicorn.error")
-Body = TypeVar("Body", bound=BaseModel)
+Form = type[BaseModel] | None
+"""Of a request's body, if it has one."""
 
 
 class Start(BaseModel, strict=True, extra="forbid"):
@@ -50,17 +51,31 @@ class Undo(BaseModel, strict=True, extra="forbid"):
 
 def make_app(roster: Roster, origins: Sequence[str], hostnames: Sequence[str]) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    client = server_script()
+    client = script(*sources("tellapart.adaptive", "remote"))
     turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
     threads = asyncio.Semaphore(_THREADS)
 
-    async def in_turn(work: Callable[..., Any], request: Request, **given: Any) -> Response:
-        id = _bearer(request)
-        async with turns.setdefault(id, asyncio.Lock()), threads:
-            return JSONResponse(await anyio.to_thread.run_sync(lambda: work(id, **given)))
+    def add_route(method: str, path: str, work: Callable[..., Any], form: Form = None) -> None:
+        """Calls for one session take turns."""
+
+        async def route(request: Request) -> Response:
+            given = dict(await _read(request, form)) if form else {}
+            id = _bearer(request)
+            async with turns.setdefault(id, asyncio.Lock()), threads:
+                return JSONResponse(await anyio.to_thread.run_sync(lambda: work(id, **given)))
+
+        app.add_api_route(path, route, methods=[method])
+
+    add_route("PUT", "/session", roster.start, Start)
+    add_route("GET", "/session", roster.status)
+    add_route("POST", "/session/steps", roster.tell, Tell)
+    add_route("POST", "/session/ask", roster.ask, Ask)
+    add_route("POST", "/session/undo", roster.undo, Undo)
+    add_route("GET", "/session/results", roster.results)
+    add_route("GET", "/session/rows", roster.rows)
 
     @app.get("/tellapart.js")
-    async def script() -> Response:
+    async def client_script() -> Response:
         return Response(client, media_type="text/javascript")
 
     @app.get("/access")
@@ -71,34 +86,6 @@ def make_app(roster: Roster, origins: Sequence[str], hostnames: Sequence[str]) -
     @app.post("/ids")
     async def new_id() -> Response:
         return JSONResponse({"id": roster.new_id()})
-
-    @app.put("/session")
-    async def start(request: Request) -> Response:
-        return await in_turn(roster.start, request, **dict(await _read(request, Start)))
-
-    @app.get("/session")
-    async def status(request: Request) -> Response:
-        return await in_turn(roster.status, request)
-
-    @app.post("/session/steps")
-    async def tell(request: Request) -> Response:
-        return await in_turn(roster.tell, request, **dict(await _read(request, Tell)))
-
-    @app.post("/session/ask")
-    async def ask(request: Request) -> Response:
-        return await in_turn(roster.ask, request, **dict(await _read(request, Ask)))
-
-    @app.post("/session/undo")
-    async def undo(request: Request) -> Response:
-        return await in_turn(roster.undo, request, **dict(await _read(request, Undo)))
-
-    @app.get("/session/results")
-    async def results(request: Request) -> Response:
-        return await in_turn(roster.results, request)
-
-    @app.get("/session/rows")
-    async def rows(request: Request) -> Response:
-        return await in_turn(roster.rows, request)
 
     @app.middleware("http")
     async def guard(request: Request, route: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -140,7 +127,7 @@ def _bearer(request: Request) -> str:
     return id
 
 
-async def _read(request: Request, form: type[Body]) -> Body:
+async def _read(request: Request, form: type[BaseModel]) -> BaseModel:
     body = bytearray()
     try:
         with anyio.fail_after(_SECONDS_TO_SEND):

@@ -23,6 +23,7 @@ _CHECKED_PEOPLE = 24
 _CELLS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
 """Of a continuous measure, in successive tries."""
 _MOST_OUTCOMES = 4096
+"""Of a grid. A browser weighs every one for each candidate, within a pause between trials."""
 _TOLERANCE = 0.02
 _SHARE_WITHIN = 0.9
 """A grid is fine enough once this share of people's densities sum to 1 on it, within that."""

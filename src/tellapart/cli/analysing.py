@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 import tellapart as ta
 from tellapart.cli import options as o
-from tellapart.cli.output import run, say, spare, working, wrote
+from tellapart.cli.output import check_output, run, say, working, wrote
 from tellapart.writing.atomic import write_atomically
 
 
@@ -31,7 +31,7 @@ def priors(
 
 
 def _priors(study: "ta.Study", data: Path, new_study: Path | None, **options: Any) -> Any:
-    spare(new_study, study, data)
+    check_output(new_study, study, data)
     result = ta.infer_priors(study, data, **options)
     if new_study is not None:
         ta.write_study(result, new_study)
@@ -109,7 +109,7 @@ def simulate(
     shifts = o.named_numbers("--effect", effect)
     with working():
         loaded = ta.load_study(study)
-        spare(out, loaded, study, design)
+        check_output(out, loaded, study, design)
         frame = ta.simulate(
             loaded, design, model, participants, seed, frequencies=shares, effect=shifts
         )

@@ -92,7 +92,7 @@ def run(verb: Callable[..., Any], arguments: Mapping[str, Any], **parsed: Any) -
     return result
 
 
-def spare(out: Path | None, study: "ta.Study", *inputs: Path | str) -> None:
+def check_output(out: Path | None, study: "ta.Study", *inputs: Path | str) -> None:
     """Raise if the file cannot be written, or is one that the command reads."""
     from tellapart.writing.study import files_named_in
 

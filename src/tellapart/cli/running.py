@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import tellapart as ta
 from tellapart.cli import options as o
-from tellapart.cli.output import run, say, spare, working, wrote
+from tellapart.cli.output import check_output, run, say, working, wrote
 
 
 def conditions(
@@ -75,7 +75,7 @@ def export(
                 loaded = ta.load_study(study)
             except ta.TellapartError as error:
                 raise ta.TellapartError(f"{error}\nTo export anyway, leave the study out") from None
-            spare(out, loaded, study)
+            check_output(out, loaded, study)
         rows = ta.export_sessions(loaded, store, out)
     wrote(f"{rows:,} rows to {out}")
 

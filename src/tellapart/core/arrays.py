@@ -25,6 +25,8 @@ _REUSED_BYTES = 2**24
 """Linux's allocator takes fresh pages from the system for every array that is larger than any it
 has yet freed (mallopt(3)), which can add a sixth to a job's time. So one of this size is freed."""
 np.empty(_REUSED_BYTES, np.uint8)
+SAME_RESULT = 1e-6
+"""Relative. One model's results, found in two ways, may differ so far in single precision."""
 
 
 def distinct_rows(table: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, width
+from tellapart.core.arrays import ROUNDING, SAME_RESULT, Array, Parameters, width
 from tellapart.core.dataset import MOST_ARMS
 from tellapart.core.errors import TellapartError
 from tellapart.learning.histories import Histories
@@ -12,6 +12,8 @@ from tellapart.models.learner import Learner
 _TRIALS = 12
 _MOST_PROBLEMS = 2 * MOST_ARMS + 1
 """Enough to open with every outcome of a bandit."""
+_DRAWS, _LONGEST, _FEWEST_PROBLEMS = 64, 200, 17
+"""Enough for a parameter that acts only late, or after a rare run, to show its effect."""
 
 
 def check_learner(name: str, learner: Learner, theta: Parameters, arms: int, trials: int) -> None:
@@ -29,7 +31,7 @@ def check_on(name: str, learner: Learner, theta: Parameters, histories: Historie
     together = probabilities(name, learner, history, draws)[rows, :, value]
     one = select(draws, 0, [value])
     alone = probabilities(name, learner, history[np.array([problem])], one)[..., 0]
-    differs = ~np.isclose(together, alone, rtol=1e-6, atol=1e-9).all(axis=1)
+    differs = ~np.isclose(together, alone, SAME_RESULT, ROUNDING).all(axis=1)
     if differs.any():
         settings = "".join(f", {key} = {values.item():.6g}" for key, values in one.items())
         raise TellapartError(
@@ -43,13 +45,13 @@ def probabilities_in_play(
     name: str, learner: Learner, theta: Parameters, arms: int, trials: int
 ) -> Array:
     """Along random histories, for the first few of these draws."""
-    draws = {key: values[None, :64] for key, values in theta.items()}
-    return probabilities(name, learner, _probe(arms, trials, longest=200), draws)
+    draws = {key: values[None, :_DRAWS] for key, values in theta.items()}
+    return probabilities(name, learner, _probe(arms, trials, _LONGEST), draws)
 
 
 def _probe(arms: int, trials: int, longest: int = _TRIALS) -> Histories:
     """Random starts of problems of this many trials, which open with every possible outcome."""
-    length, problems = min(trials, longest), max(2 * arms + 1, 17)
+    length, problems = min(trials, longest), max(2 * arms + 1, _FEWEST_PROBLEMS)
     outcomes = np.random.default_rng(0).integers(2 * arms, size=(length, problems))
     outcomes[0] = np.arange(problems) % (2 * arms)
     choices, rewards = np.divmod(outcomes.T.ravel(), 2)

@@ -66,6 +66,13 @@ class Curve:
             log_odds = traced_log_odds(self.function, self.arguments)
         return replace(self, function=log_odds) if log_odds else None
 
+    def require_rng(self, role: str) -> None:
+        if "rng" not in self.variables:
+            raise TellapartError(
+                f"{role} must take an argument rng and draw its random numbers from it, "
+                "so that a seed repeats a result"
+            )
+
     @classmethod
     def of(
         cls,

@@ -76,11 +76,7 @@ class DensityForm:
                     f"log_density must take each of [task] measures by name, but has no argument "
                     f"{name!r}; it takes {', '.join(log_density.arguments)}"
                 )
-        if "rng" not in sample.variables:
-            raise TellapartError(
-                "sample must take an argument rng and draw its random numbers from it, "
-                "so that a seed repeats a result"
-            )
+        sample.require_rng("sample")
         taken = log_density.variables + sample.variables
         parameters = dict.fromkeys(log_density.parameters + sample.parameters)
         return cls(log_density, sample, tuple(k for k in variables if k in taken), (*parameters,))

@@ -59,11 +59,7 @@ class Simulation:
         priors: Collection[str],
     ) -> "Simulation":
         run = Curve.of(simulator.function, (*inputs, "rng"), priors)
-        if "rng" not in run.variables:
-            raise TellapartError(
-                "a simulator must take an argument rng and draw its random numbers from it, "
-                "so that a seed repeats a result"
-            )
+        run.require_rng("a simulator")
         summaries = Curve.of(simulator.summaries, observed, ()) if simulator.summaries else None
         if summaries and summaries.parameters:
             raise TellapartError(

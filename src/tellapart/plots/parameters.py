@@ -90,7 +90,7 @@ def effects(result: ParameterFit) -> Figure:
     for axes, term in zip(every, terms, strict=True):
         axes.axvline(0, color=GREY, lw=0.8)
         axes.set(title=label(term), xlabel="within-group sds", ylim=(len(parameters) - 0.5, -0.5))
-        axes.set_yticks(range(len(parameters)), [_title(*each) for each in parameters])
+        axes.set_yticks(range(len(parameters)), [": ".join(map(label, p)) for p in parameters])
     return figure
 
 
@@ -141,7 +141,3 @@ def _by_parameter(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
     for row in rows:
         found[row["model"], row["parameter"]].append(row)
     return found
-
-
-def _title(model: str, parameter: str) -> str:
-    return f"{label(model)}: {label(parameter)}"

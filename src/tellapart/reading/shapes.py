@@ -15,6 +15,8 @@ from tellapart.reading.tables import Table
 _NUMBERED = re.compile(r"\d+([.,]\d+)?")
 _LEAST_WIDE = 3
 """Two numbered columns are more often two arms than two trials."""
+_SEARCHED_ROWS = 1000
+"""For a title that comes again. A value that is data recurs well within these."""
 
 
 def check_shape(table: Table, roles: Mapping[str, Role]) -> None:
@@ -45,7 +47,7 @@ def refuse_events(table: Table, sign: str) -> NoReturn:
 def _refuse_data_as_header(table: Table, roles: Mapping[str, Role]) -> None:
     """A title is data if it is a number, or if it comes again in its own column."""
     titles = {index: title for index, title in enumerate(table.header) if title}
-    below = table.cells[:1000]
+    below = table.cells[:_SEARCHED_ROWS]
     data = [title for i, title in titles.items() if is_number(title) or title in below[:, i]]
     known = table.find(*(name for role in roles.values() for name in role.names))
     if len(data) > len(titles) / 2 and set(known) <= set(data):

@@ -11,8 +11,7 @@ from tellapart.inference.linear import floored_log
 from tellapart.reading.outcomes import success_hint, truths
 from tellapart.reading.tables import Column
 from tellapart.responses.counts import Counts
-from tellapart.responses.exponential import OWN_NOISE
-from tellapart.responses.residuals import residual_views
+from tellapart.responses.exponential import OWN_NOISE, residual_views
 from tellapart.responses.response import Measures, Prediction, Responses
 
 FEW_DIGITS = 1e-9

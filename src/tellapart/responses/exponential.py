@@ -14,6 +14,8 @@ OWN_NOISE = slice(None)
 _COSTS_A_POINT = Costs(120, 0.03, 30)
 _FIXED_COSTS = Costs(200, 1.2, 80)
 """Of a data set, besides those of its points."""
+_POOLS = 5
+"""Of neighbouring points: enough to show a bend, with many trials in each."""
 
 
 class ExponentialFamily(Response):
@@ -107,3 +109,17 @@ def merged(data: Responses) -> Responses:
         trials=data.trials @ gather,
         values=tuple(each @ gather for each in data.values),
     )
+
+
+def residual_views(test: Callable[..., Array], data: Responses, *moments: Array) -> list[Array]:
+    """P values [data sets, tests] for each point, and for neighbours along each variable.
+
+    Pooling neighbours shows a trend that single trials cannot. `test` takes the totals, the
+    trials, and each of one trial's moments [points, data sets] summed over them.
+    """
+    summed = (data.trials * each.T for each in moments)
+    cells = np.array(np.broadcast_arrays(data.values[0], data.trials, *summed))
+    firsts = np.unique(np.arange(_POOLS) * cells.shape[-1] // _POOLS)
+    orders = [np.argsort(values, kind="stable") for values in data.points.values()]
+    pooled = [np.add.reduceat(cells[..., order], firsts, axis=-1) for order in orders]
+    return [test(*view) for view in (cells, *pooled)]

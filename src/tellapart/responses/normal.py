@@ -10,8 +10,7 @@ from scipy.special import chdtrc, ndtr
 
 from tellapart.core.arrays import Array
 from tellapart.core.errors import TellapartError
-from tellapart.responses.exponential import OWN_NOISE, ExponentialFamily, merged
-from tellapart.responses.residuals import residual_views
+from tellapart.responses.exponential import OWN_NOISE, ExponentialFamily, merged, residual_views
 from tellapart.responses.response import Check, Measures, Prediction, Response, Responses
 from tellapart.responses.shapes import location_and_scale, sample_sds
 from tellapart.responses.totals import Total, scatter

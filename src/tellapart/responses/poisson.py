@@ -8,8 +8,7 @@ from scipy.special import gammaln, pdtr, pdtrc, xlogy
 from tellapart.core.arrays import Array
 from tellapart.inference.linear import floored_log
 from tellapart.responses.counts import Counts
-from tellapart.responses.exponential import OWN_NOISE
-from tellapart.responses.residuals import residual_views
+from tellapart.responses.exponential import OWN_NOISE, residual_views
 from tellapart.responses.response import Measures, Prediction, Responses
 
 _MOST_INVERTED = 1e4

@@ -5,6 +5,9 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.compiling import elementwise
 
+_NEGLIGIBLE, _TAIL_SDS = 1e-18, 8
+"""A chance, and a distance below the mean, beyond which no count is ever drawn in practice."""
+
 
 @elementwise("float64(float64, float64, float64, float64, float64)")
 def count_quantiles(uniform: float, count: float, chance: float, a: float, b: float) -> float:
@@ -13,7 +16,7 @@ def count_quantiles(uniform: float, count: float, chance: float, a: float, b: fl
     while uniform > 0:
         ratio = a + b / (count + 1)
         chance *= ratio
-        if ratio < 1 and chance < 1e-18:
+        if ratio < 1 and chance < _NEGLIGIBLE:
             break
         count += 1
         uniform -= chance
@@ -21,5 +24,5 @@ def count_quantiles(uniform: float, count: float, chance: float, a: float, b: fl
 
 
 def least_count(mean: Array) -> Array:
-    """A count below which there is no probability worth the name: eight sds below the mean."""
-    return np.floor(np.maximum(mean - 8 * np.sqrt(mean), 0))
+    """A count below which there is no probability worth the name."""
+    return np.floor(np.maximum(mean - _TAIL_SDS * np.sqrt(mean), 0))

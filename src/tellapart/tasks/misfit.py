@@ -4,12 +4,16 @@ Each task gives a p value that errs on the large side, so data from a model are 
 about once in 1 / ALARM times.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tellapart.core.arrays import Array
+from tellapart.inference.posterior import Posterior
 
 ALARM = 0.001
 """A p value below this means that no model fits."""
+Posteriors = Sequence[Sequence[Posterior]]
+"""For each model, those of all the data sets end to end."""
 
 
 class Fit(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
+from tellapart.tasks.variable import Variable
 
 
 class Space(ABC):
@@ -69,6 +70,15 @@ class Space(ABC):
     def drawn_from(self, designs: list[Design], rng: np.random.Generator) -> Design | None:
         """A session whose problems are drawn from these designs, where the task has problems."""
         return None
+
+
+class ScaledSpace(Space):
+    scales: list[Variable]
+    """One for each coordinate."""
+
+    def values(self, x: Array) -> Array:
+        scales = enumerate(self.scales)
+        return np.stack([each.as_numbers(each.at(x[..., at])) for at, each in scales], axis=-1)
 
 
 BestIn = Callable[[Space], tuple[Space, Array]]

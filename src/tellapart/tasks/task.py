@@ -18,9 +18,8 @@ from tellapart.inference.belief import Belief
 from tellapart.inference.jeffreys import JeffreysBelief
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.node_density import FisherDistance
-from tellapart.inference.posterior import Posterior
 from tellapart.models.model import Form, Model
-from tellapart.tasks.misfit import Fit, Statistic
+from tellapart.tasks.misfit import Fit, Posteriors, Statistic
 from tellapart.tasks.space import Space
 
 
@@ -142,10 +141,7 @@ class Task(ABC, Generic[Batch]):
 
     @abstractmethod
     def goodness_of_fit(
-        self,
-        models: Sequence[Model],
-        batches: Sequence[Batch],
-        posteriors: Sequence[Sequence[Posterior]],
+        self, models: Sequence[Model], batches: Sequence[Batch], posteriors: Posteriors
     ) -> Fit:
         """For real data sets end to end, from their posteriors under each model."""
 

@@ -90,7 +90,7 @@ class Variable:
             return self.listed[np.abs(values[..., None] - self.listed).argmin(axis=-1)]
         if self.step:
             steps = np.clip(np.round((values - self.low) / self.step), 0, self.count - 1)
-            values = _without_float_dust(self.low + self.step * steps, self.step)
+            values = _without_rounding_error(self.low + self.step * steps, self.step)
         return np.clip(values, self.low, self.high)
 
     def spaced(self, values: Array) -> Array | None:
@@ -102,7 +102,7 @@ class Variable:
         room = gap * np.arange(len(values))
         slack = np.maximum.accumulate(values[order] - room)
         top = self.nearest(np.array(self.high)) - room[-1]
-        moved = self.nearest(_without_float_dust(np.minimum(slack, top) + room, gap))
+        moved = self.nearest(_without_rounding_error(np.minimum(slack, top) + room, gap))
         return (
             moved[np.argsort(order)] if (np.diff(moved) > self.gap * (1 - ROUNDING)).all() else None
         )
@@ -159,5 +159,5 @@ class Words(Variable):
     geometric = linear
 
 
-def _without_float_dust(values: Array, unit: float) -> Array:
+def _without_rounding_error(values: Array, unit: float) -> Array:
     return np.round(values, 10 - math.floor(math.log10(unit)))

@@ -18,6 +18,7 @@ MOST_LISTS = 10_000
 MOST_ROWS = 2_000_000
 """In all the lists together."""
 _MOST_UNASKED = 120
+"""Lists. Full balance can take more than any sample has people."""
 
 Conditions = list[dict[str, float]]
 

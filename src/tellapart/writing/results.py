@@ -47,7 +47,9 @@ def save(result: Any, folder: str | PathLike[str]) -> list[Path]:
     if recovery := getattr(result, "recovery", None):
         record["recovery"] = plain(vars(recovery))
     files: dict[str, str | bytes] = {
-        f"{name}.csv": _csv(rows) for name, rows in _tables(record).items() if rows
+        f"{name}.csv": rows_text([*map(_flat, rows)])
+        for name, rows in _tables(record).items()
+        if rows
     }
     if draws := getattr(result, "draws", None):
         archive = io.BytesIO()
@@ -127,7 +129,3 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
         is_dict = isinstance(value, Mapping)
         cells |= {f"{key}.{k}": v for k, v in value.items()} if is_dict else {key: value}
     return cells
-
-
-def _csv(rows: Rows) -> str:
-    return rows_text([_flat(row) for row in rows])

@@ -7,7 +7,7 @@ import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.choosing import Enumerating, Race, Racing
-from tellapart.adaptive.outlook import Thinned
+from tellapart.adaptive.posterior_analysis import Thinned
 from tellapart.adaptive.region import SCATTERED
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.inference.likelihood import Evidence
@@ -68,12 +68,12 @@ class RacingProblems(Racing):
         self.task = task
 
     def values(self, race: Race, field: Array, round: int) -> Array:
-        outlook, people = race.outlook, race.people(_PEOPLE[round])
+        analysis, people = race.decision.analysis, race.people(_PEOPLE[round])
         sources = race.rng.permutation(len(field))[: _PROBLEMS[round]]
         design = self.candidates.table.take(field[sources])
-        stream = (int(race.rng.integers(2**32)),)
-        histories = cast(Histories, outlook.simulate_each(design, people, stream)).by_problem()
-        terms = race.terms(outlook.outcomes(histories, design, 0), people * design.size)
+        sessions = cast(Histories, analysis.simulate_each(design, people, race.stream()))
+        histories = sessions.by_problem()
+        terms = race.terms(analysis.outcomes(histories, design, 0), people * design.size)
         terms = np.minimum(terms, _HUGE)
         schedule = self.task.schedule(self.candidates.table.take(field))
         log_chances = schedule.log_chances(histories.totals)

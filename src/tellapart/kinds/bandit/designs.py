@@ -4,7 +4,6 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design, numbered
-from tellapart.kinds.bandit.schedule import Schedule
 
 
 def rate_names(arms: int) -> list[str]:
@@ -37,12 +36,3 @@ def with_environment(alpha: float, beta: float, lengths: Array, arms: int | None
 def rates_of(design: Design) -> Array:
     """[rows, arms]"""
     return np.column_stack([design[name] for name in design if name.startswith("rate_")])
-
-
-def schedule_of(design: Design, usual_arms: int) -> Schedule:
-    lengths = np.ascontiguousarray(design.lengths)
-    if "alpha" not in design:
-        return Schedule(rates_of(design), np.zeros(len(lengths)), lengths)
-    arms = design["arms"][0] if "arms" in design else usual_arms
-    total = design["alpha"] + design["beta"]
-    return Schedule(np.repeat((design["alpha"] / total)[:, None], arms, axis=1), 1 / total, lengths)

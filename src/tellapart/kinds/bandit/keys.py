@@ -15,6 +15,11 @@ from tellapart.reading.schema import Table, checked
 from tellapart.reading.study_task import check_budget, make_variable
 from tellapart.tasks.variable import Variable
 
+_USUAL_SHAPES = {"min": 0.1, "max": 100}
+"""Of a Beta environment: from rates that are nearly all 0 or 1, to nearly equal ones."""
+_SHAPE_LIMITS = 1e-3, 1e6
+"""Past these, an environment hardly changes."""
+
 
 class BanditTable(Table):
     kind: Literal["bandit"]
@@ -42,14 +47,14 @@ def make_task(given: Mapping[str, Any], given_design: Mapping[str, Any], folder:
             raise TellapartError(f"trials times problems is over the limit of {MOST_TRIALS:,}")
     with within("[design]"):
         design = checked(BanditDesignTable, given_design)
-        for key in ("rates",) if design.vary == "environment" else ("alpha", "beta"):
+        shapes = "alpha", "beta"
+        for key in ("rates",) if design.vary == "environment" else shapes:
             if key in given_design:
                 raise TellapartError(f"{key} has no effect with vary = {design.vary!r}")
         if design.vary == "trial":
             _check_for_trials(task)
         rates = _within("rates", design.rates, {"min": 0, "max": 1}, 0, 1)
-        usual = {"min": 0.1, "max": 100}
-        alpha, beta = (_within(k, given_design.get(k), usual, 1e-3, 1e6) for k in ("alpha", "beta"))
+        alpha, beta = (_within(k, vars(design)[k], _USUAL_SHAPES, *_SHAPE_LIMITS) for k in shapes)
         arms = _arm_options(task.arms, design.arms)
     return Bandit(
         arms, task.trials or 1, task.problems or 1, task.budget, design.vary, rates, (alpha, beta)
@@ -77,11 +82,8 @@ def _arm_options(stated: int | None, given: Any) -> tuple[int, ...]:
 
 
 def _within(name: str, given: Any, usual: Mapping[str, float], low: float, high: float) -> Variable:
-    found = make_variable(name, {**usual, **(given or {})} if _is_range(given) else given)
+    is_range = isinstance(given, Mapping | None)
+    found = make_variable(name, {**usual, **(given or {})} if is_range else given)
     if found.low < low or found.high > high or found.gap:
         raise TellapartError(f"{name} must lie from {low:g} to {high:g}, and takes no gap")
     return found
-
-
-def _is_range(given: Any) -> bool:
-    return given is None or isinstance(given, Mapping)

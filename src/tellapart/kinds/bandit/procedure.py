@@ -28,9 +28,12 @@ from tellapart.models.model import Model
 from tellapart.tasks.task import Task
 
 _RATES = 21
+"""Levels of a continuous rate: steps of 0.05 from 0 to 1."""
 _MOST_MONOMIALS = 5_000_000
 """For all the candidates together."""
 _WHOLE_PROBLEMS = "a session's rates last for a whole problem, and cannot be set trial by trial"
+_LEVELS = range(2, 62)
+"""Of a rate, among which the most is taken that keeps the candidates few."""
 
 
 class Problems(Procedure):
@@ -156,9 +159,7 @@ def _problems(task: Bandit, sided: bool) -> dict[str, Array]:
     if task.vary == "environment":
         lines = [variable.on_log_scale().values(_RATES) for variable in task.environment]
         return dict(zip(("alpha", "beta"), np.array([*product(*lines)]).T, strict=True))
-    sizes = {
-        n: n**task.arms if sided else math.comb(n + task.arms - 1, task.arms) for n in range(2, 62)
-    }
+    sizes = {n: n**task.arms if sided else math.comb(n + task.arms - 1, task.arms) for n in _LEVELS}
     levels = max((n for n, size in sizes.items() if size <= SCATTERED), default=2)
     rates = task.rates.values(levels if task.rates.count <= levels else min(levels, _RATES))
     if sided:

@@ -20,6 +20,7 @@ _STOPS = 8
 _TELLING = 0.95
 """The quantile of the Bayes factor at which a person is taken as an example."""
 _FITTED_SESSIONS = 20
+"""Of one person, so that a rival is fitted to their habits and not to one session's noise."""
 
 
 class Separation:

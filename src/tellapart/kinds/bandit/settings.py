@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from tellapart.core.design import Design
-from tellapart.kinds.bandit.designs import schedule_of
+from tellapart.kinds.bandit.designs import rates_of
 from tellapart.kinds.bandit.schedule import Schedule
 from tellapart.tasks.variable import Variable
 
@@ -29,4 +31,9 @@ class BanditSettings:
         return arms if len(self.arm_options) > 1 else None
 
     def schedule(self, design: Design) -> Schedule:
-        return schedule_of(design, self.arms)
+        lengths = np.ascontiguousarray(design.lengths)
+        if "alpha" not in design:
+            return Schedule(rates_of(design), np.zeros(len(lengths)), lengths)
+        arms = design["arms"][0] if "arms" in design else self.arms
+        total = design["alpha"] + design["beta"]
+        return Schedule((design["alpha"] / total)[:, None].repeat(arms, axis=1), 1 / total, lengths)

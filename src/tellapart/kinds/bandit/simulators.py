@@ -1,16 +1,12 @@
-"""Bandit data from a user's simulator, and as the user's summaries see them."""
-
-from collections.abc import Iterator
+"""Bandit data from a user's simulator."""
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Parameters
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
-from tellapart.kinds.bandit.designs import with_rates
 from tellapart.kinds.bandit.settings import BanditSettings
 from tellapart.kinds.choices.players import SimulatorPlayer
-from tellapart.kinds.choices.task import each_participant
 from tellapart.learning.histories import Histories
 from tellapart.tasks.simulators import Run, check_simulator
 from tellapart.tasks.task import Task
@@ -54,19 +50,3 @@ class BanditSimulator(SimulatorPlayer[BanditSettings]):
             f"model {self.model.name!r} is a Simulator, whose rates last for a whole problem, so "
             "they cannot be set trial by trial. Write it as a Learner"
         )
-
-
-def participants(data: Histories) -> Iterator[dict[str, Array]]:
-    lengths = np.split(np.diff(data.problem_starts), data.row_starts[1:-1])
-    for person, own in zip(each_participant(data), lengths, strict=True):
-        yield person | {"trials": own}
-
-
-def designs_like(data: Histories, rng: np.random.Generator) -> Iterator[Design]:
-    """Data do not record the rates, so they are drawn from what the rewards say of them."""
-    for person in participants(data):
-        lengths = person["trials"]
-        counts = np.ones((2, len(lengths), data.arms))
-        problem = np.repeat(np.arange(len(lengths)), lengths)
-        np.add.at(counts, (person["rewards"], problem, person["choices"]), 1)
-        yield with_rates(rng.beta(counts[1], counts[0]), lengths)

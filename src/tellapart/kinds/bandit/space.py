@@ -8,17 +8,21 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.kinds.bandit.designs import rate_names, rates_of, with_environment, with_rates
 from tellapart.kinds.bandit.settings import BanditSettings
-from tellapart.tasks.space import Space
+from tellapart.tasks.space import ScaledSpace, Space
 from tellapart.tasks.task import apportion
 from tellapart.tasks.variable import Variable
 
 MOST_KINDS = 8
 """A long session repeats this many kinds of problem."""
 SHORTEST = 2
+_LONGEST_RATIO = 30
+"""Between the lengths of two kinds of problem."""
+_STARTS = 0.5, 0.25, 0.75, 0.0, 1.0
+"""Places of the first and the last arm's rate, with the plainest first."""
 
 
 @dataclass(eq=False)
-class BanditSpace(Space):
+class BanditSpace(ScaledSpace):
     """Sessions made of a few kinds of problem, each repeated about equally often.
 
     The coordinates are the rates (for each kind, if they vary by problem) or the environment.
@@ -52,12 +56,9 @@ class BanditSpace(Space):
             self.unordered = self.units[0, :0]
         if task.budget:
             problems = Variable(1, task.budget // SHORTEST, step=1).on_log_scale()
-            lengths = [Variable(1, 30).on_log_scale()] * (kinds if kinds > 1 else 0)
+            lengths = [Variable(1, _LONGEST_RATIO).on_log_scale()] * (kinds if kinds > 1 else 0)
             self.labels += ["problems"] + ["relative length"] * len(lengths)
             self.scales += [problems, *lengths]
-
-    def values(self, x: Array) -> Array:
-        return np.stack([scale.at(x[..., i]) for i, scale in enumerate(self.scales)], axis=-1)
 
     def decode(self, x: Array) -> Design:
         values = self.values(x)
@@ -75,8 +76,8 @@ class BanditSpace(Space):
     def natural_starts(self) -> list[Array]:
         width = self.units.shape[1]
         starts = []
-        for low in (0.5, 0.25, 0.75, 0.0, 1.0):
-            for high in (0.5, 0.25, 0.75, 0.0, 1.0):
+        for low in _STARTS:
+            for high in _STARTS:
                 if low <= high or not len(self.unordered):
                     starts.append(self.with_units(np.linspace(low, high, width)))
         return starts

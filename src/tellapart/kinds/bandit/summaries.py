@@ -16,6 +16,8 @@ _RUN = _STAY + 2 * _LAGS
 _CONFLICT = _RUN + 4
 _EARLY = _CONFLICT + 4
 _CUES = _EARLY + 2
+_RECENCY = 0.3
+"""The learning rate of the recent score, which so remembers about three rewards."""
 
 
 def summaries(data: Histories) -> Array:
@@ -95,5 +97,5 @@ def _count(
                 scores[_PULLS, arm] += 1
                 scores[_MEAN, arm] = (scores[_WINS, arm] + 1) / (scores[_PULLS, arm] + 2)
                 scores[_HOPEFUL, arm] = (scores[_WINS, arm] + 1) / (scores[_PULLS, arm] + 1)
-                scores[_RECENT, arm] += 0.3 * (rewards[t] - scores[_RECENT, arm])
+                scores[_RECENT, arm] += _RECENCY * (rewards[t] - scores[_RECENT, arm])
     return counts

@@ -14,7 +14,6 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import generator
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Likelihood
-from tellapart.kinds.bandit import simulators
 from tellapart.kinds.bandit.designs import (
     rate_names,
     with_environment,
@@ -30,7 +29,7 @@ from tellapart.kinds.bandit.settings import BanditSettings
 from tellapart.kinds.bandit.simulators import BanditSimulator
 from tellapart.kinds.bandit.space import BanditSpace
 from tellapart.kinds.bandit.trial_space import TrialSpace
-from tellapart.kinds.choices.task import ChoiceTask
+from tellapart.kinds.choices.task import ChoiceTask, each_participant
 from tellapart.learning.histories import Histories
 from tellapart.models.learner import Learner
 from tellapart.models.model import Form, Model
@@ -43,6 +42,12 @@ _RELABELLED_PROBLEMS = 200
 """Played to find out whether a model has a side. One that shows in 3% of problems is found."""
 _USUAL_BLOCK = 20
 """Trials between reversals, as in many published tasks."""
+_USUAL_RATES = 0.2, 0.8
+"""Of the worst and the best arm, likewise."""
+_SHORT = 6
+"""Trials that leave any parameter in doubt."""
+_SINGLE_PRECISION = 1e-5, 1e-4
+"""The relative and absolute error of a compiled learner's log likelihood here."""
 
 
 class Bandit(BanditSettings, ChoiceTask):
@@ -89,9 +94,9 @@ class Bandit(BanditSettings, ChoiceTask):
         for design in designs:
             arms = self.schedule(design).arms
             problems.append(with_environment(1, 1, design.lengths.max(keepdims=True), arms))
-        return any(self._minds_labels(model, each) for model in learning for each in problems)
+        return any(self._has_side_bias(model, each) for model in learning for each in problems)
 
-    def _minds_labels(self, model: Model, design: Design) -> bool:
+    def _has_side_bias(self, model: Model, design: Design) -> bool:
         """Whether its own histories become more or less likely when the arms are relabelled."""
         rng = generator((0,))
         theta = model.prior.draw(_RELABELLED_PROBLEMS, rng)
@@ -102,7 +107,7 @@ class Bandit(BanditSettings, ChoiceTask):
         orders = labels, labels[[1, 0, *labels[2:]]], np.roll(labels, 1)
         relabelled = [replace(played, choices=order[played.choices]) for order in orders]
         logs = [self.player(model).likelihood(data).paired(own) for data in relabelled]
-        return not np.allclose(logs[1:], logs[0], rtol=1e-5, atol=1e-4)
+        return not np.allclose(logs[1:], logs[0], *_SINGLE_PRECISION)
 
     def baselines(self, like: Design) -> dict[str, Design]:
         lengths = like.lengths
@@ -110,7 +115,7 @@ class Bandit(BanditSettings, ChoiceTask):
         alpha, beta = (float(shape.nearest(np.array(2.0))) for shape in self.environment)
         environment = with_environment(alpha, beta, lengths, self.stated_arms(arms))
         found = {f"Beta({alpha:g}, {beta:g}) environment": environment}
-        spread = self.rates.nearest(np.linspace(0.2, 0.8, arms).round(3))
+        spread = self.rates.nearest(np.linspace(*_USUAL_RATES, arms).round(3))
         if spread[0] < spread[-1]:
             name = f"rates {spread[0]:g} {'and' if arms == 2 else 'to'} {spread[-1]:g}"
             found[name] = with_rates(spread, lengths)
@@ -140,7 +145,7 @@ class Bandit(BanditSettings, ChoiceTask):
         return [
             with_environment(1, 1, np.array([length]), self.stated_arms(arms))
             for arms in self.arm_options
-            for length in sorted({longest, min(6, longest) if short else longest})
+            for length in sorted({longest, min(_SHORT, longest) if short else longest})
         ]
 
     def unusual(
@@ -190,7 +195,9 @@ class Bandit(BanditSettings, ChoiceTask):
         return ("rates", "trials"), ("choices", "rewards", "trials", "trial", "horizon")
 
     def participants(self, data: Histories) -> Iterator[Mapping[str, Array]]:
-        return simulators.participants(data)
+        lengths = np.split(np.diff(data.problem_starts), data.row_starts[1:-1])
+        for person, own in zip(each_participant(data), lengths, strict=True):
+            yield person | {"trials": own}
 
     def summaries(self, data: Histories, slots: int) -> Array:
         from tellapart.kinds.bandit.summaries import summaries
@@ -198,7 +205,13 @@ class Bandit(BanditSettings, ChoiceTask):
         return summaries(data)
 
     def designs_like(self, data: Histories, rng: np.random.Generator) -> Iterator[Design]:
-        return simulators.designs_like(data, rng)
+        """Data do not record the rates, so they are drawn from what the rewards say of them."""
+        for person in self.participants(data):
+            lengths = person["trials"]
+            counts = np.ones((2, len(lengths), data.arms))
+            problem = np.repeat(np.arange(len(lengths)), lengths)
+            np.add.at(counts, (person["rewards"], problem, person["choices"]), 1)
+            yield with_rates(rng.beta(counts[1], counts[0]), lengths)
 
     def polynomial(
         self, models: Sequence[Model], design: Design, terms: Callable[[Enumeration], Array]

@@ -11,7 +11,7 @@ from tellapart.core.text import number
 from tellapart.kinds.bandit.designs import rate_names, rates_of, with_reversals, with_trial_rates
 from tellapart.kinds.bandit.space import BanditSpace
 from tellapart.learning.histories import Histories
-from tellapart.tasks.space import BestIn, ScheduleSpace, Space
+from tellapart.tasks.space import BestIn, ScaledSpace, ScheduleSpace
 from tellapart.tasks.variable import Variable
 
 _DIGITS = 12
@@ -86,7 +86,7 @@ class TrialSpace(ScheduleSpace):
 
 
 @dataclass(eq=False)
-class ReversalSpace(Space):
+class ReversalSpace(ScaledSpace):
     """The coordinates are the good arm's rate, the others', and the trials between reversals."""
 
     reach = BanditSpace.reach
@@ -102,9 +102,6 @@ class ReversalSpace(Space):
         self.scales = [self.rates, self.rates, every]
         self.units = np.array([[0, 1]])
         self.unordered = self.units[0, :0]
-
-    def values(self, x: Array) -> Array:
-        return np.stack([scale.at(x[..., i]) for i, scale in enumerate(self.scales)], axis=-1)
 
     def decode(self, x: Array) -> Design | None:
         good, poor, every = self.values(x)

@@ -7,11 +7,10 @@ import numpy as np
 from scipy import special
 
 from tellapart.core.arrays import Array, Parameters, chunks
-from tellapart.inference.posterior import Posterior
 from tellapart.kinds.choices.players import Player
 from tellapart.learning import lockstep
 from tellapart.learning.histories import Histories
-from tellapart.tasks.misfit import Fit, Statistic
+from tellapart.tasks.misfit import Fit, Posteriors, Statistic
 
 _CELLS_A_PART = 100_000
 """Trials times arms, which bounds the memory."""
@@ -63,7 +62,7 @@ def _statistics(
     yield rate("choice of the first arm", "", first_arm, 0 * rows, before >= 0)
 
 
-def against_rivals(batches: Sequence[Histories], posteriors: Sequence[Sequence[Posterior]]) -> Fit:
+def against_rivals(batches: Sequence[Histories], posteriors: Posteriors) -> Fit:
     """By Markov's inequality, a rival beats the true model k-fold at most once in k times."""
     histories = Histories.joined(batches)
     log_evidence = np.max([[each.log_evidence for each in own] for own in posteriors], axis=0)

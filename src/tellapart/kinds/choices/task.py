@@ -13,12 +13,11 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.node_density import FisherDistance
-from tellapart.inference.posterior import Posterior
 from tellapart.kinds.choices.misfit import against_rivals, choice_statistics
 from tellapart.kinds.choices.players import Player
 from tellapart.learning.histories import Histories
 from tellapart.models.model import Model
-from tellapart.tasks.misfit import Fit, Statistic
+from tellapart.tasks.misfit import Fit, Posteriors, Statistic
 from tellapart.tasks.task import Task
 
 
@@ -58,10 +57,7 @@ class ChoiceTask(Task[Histories]):
         return Histories.joined(parts)
 
     def goodness_of_fit(
-        self,
-        models: Sequence[Model],
-        batches: Sequence[Histories],
-        posteriors: Sequence[Sequence[Posterior]],
+        self, models: Sequence[Model], batches: Sequence[Histories], posteriors: Posteriors
     ) -> Fit:
         return against_rivals(batches, posteriors)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tellapart.core.arrays import Array
+from tellapart.learning.histories import Histories
 
 FEEDBACK = ("shown", "rewards")
 """What a learner may take of the arms that it did not choose."""
@@ -59,3 +60,27 @@ def whole_if_possible(values: Array) -> Array:
         (values == values.round()).all() and abs(values).max() < _EXACT_INTEGERS
     )
     return values.astype(np.int64 if is_whole else float)
+
+
+def by_context(columns: Columns, data: Histories) -> tuple[Array, Array, Array]:
+    """Which trials pose the same choice: those with one cue, or else with the same arms on offer.
+
+    Returns each trial's context, from 0; the trials by problem, then by context, then in time; and,
+    in that order, whether a trial is its problem's first in its context.
+    """
+    context = _contexts(columns, data)
+    problem = data.by_problem().owners
+    order = np.lexsort((context, problem))
+    is_new = (np.diff(context[order], prepend=-1) != 0) | (np.diff(problem[order], prepend=-1) > 0)
+    return context, order, is_new
+
+
+def _contexts(columns: Columns, data: Histories) -> Array:
+    for name in sorted(columns.inputs, key=lambda name: name != "cue"):
+        if name in data.levels:
+            return data.column(name)
+    if "available" in data.recorded:
+        available = data.recorded["available"]
+        # Forced trials teach about the free ones, so they have no context of their own.
+        return np.where(available.sum(axis=1) > 1, available.argmax(axis=1), 0)
+    return np.zeros(len(data.choices), np.int64)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import generator
-from tellapart.kinds.sequence.contexts import by_context
+from tellapart.kinds.sequence.columns import by_context
 from tellapart.kinds.sequence.task import SequenceTask
 from tellapart.models.model import Model
 from tellapart.plots.canvas import label, legend, panels, with_band

@@ -51,7 +51,8 @@ class SequencePresentation(Presentation):
 
     def lists(self, design: Design, seed: int) -> Lists:
         count = _LISTS if self.task.schedule.is_random else 1
-        return Lists(design.total_trials, count, partial(_list, self.task, design, seed))
+        own = partial(listed, self.task, design)
+        return Lists(design.total_trials, count, lambda number: own(generator((seed, number))))
 
     @property
     def predictions_caption(self) -> str:
@@ -85,7 +86,3 @@ def listed(task: SequenceTask, design: Design, rng: np.random.Generator) -> dict
     """One participant's table, as a list of conditions holds it."""
     tables = task.tables(design, 1, rng)
     return as_file(task.layout, {name: values[0] for name, values in tables.items()})
-
-
-def _list(task: SequenceTask, design: Design, seed: int, number: int) -> dict[str, Array]:
-    return listed(task, design, generator((seed, number)))

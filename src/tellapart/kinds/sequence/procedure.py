@@ -25,6 +25,7 @@ from tellapart.study import Study
 from tellapart.tasks.task import Task
 
 _CANDIDATES = 256
+"""Settings of the schedule. Each is slow to score, and a utility changes smoothly among them."""
 _AS_IN_A_BANDIT = {"choices": "choice", "rewards": "reward"}
 _EMPTY = ""
 """A cell of an answered trial that holds nothing, such as a reward that was not shown."""

@@ -74,12 +74,12 @@ class SequenceSettings:
         row["trials"] = settings.get("trials", self.trials)
         return Design({name: np.full(self.blocks, value) for name, value in row.items()})
 
-    def checked_design(self, given: Mapping[str, Array]) -> Design:
+    def design(self, columns: Mapping[str, Array]) -> Design:
         fixed = {
             name: each.at(np.array(0.0)) for name, each in self.ranges.items() if each.count == 1
         }
         settings: dict[str, Any] = {**self.schedule.usual, **fixed, "trials": self.trials}
-        for name, values in given.items():
+        for name, values in columns.items():
             if name not in (*self.ranges, "trials"):
                 raise TellapartError(unknown("design variable", name, [*self.ranges, "trials"]))
             if values.size not in (1, self.blocks) or len(np.unique(values)) > 1:

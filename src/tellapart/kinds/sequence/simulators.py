@@ -10,8 +10,7 @@ from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.kinds.choices.players import SimulatorPlayer
-from tellapart.kinds.sequence.columns import Columns, whole_if_possible
-from tellapart.kinds.sequence.contexts import by_context
+from tellapart.kinds.sequence.columns import Columns, by_context, whole_if_possible
 from tellapart.kinds.sequence.playing import replayed
 from tellapart.kinds.sequence.settings import SequenceSettings
 from tellapart.learning.histories import Histories

@@ -6,13 +6,13 @@ from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.kinds.sequence.settings import SequenceSettings
-from tellapart.tasks.space import Space
+from tellapart.tasks.space import ScaledSpace
 
 _EFFORT_A_VARIABLE = 0.2
 """A utility changes smoothly with a schedule's settings, so a few are quick to search."""
 
 
-class SettingsSpace(Space):
+class SettingsSpace(ScaledSpace):
     """A coordinate for each variable."""
 
     reach = 0.15
@@ -26,14 +26,10 @@ class SettingsSpace(Space):
                 f"To score it as it is, evaluate the design trials={task.trials}"
             )
         self.task = task
-        self.labels = list(task.ranges)
+        self.labels, self.scales = [*task.ranges], [*task.ranges.values()]
         self.effort = min(1, _EFFORT_A_VARIABLE * self.size)
         self.units = np.arange(self.size)[None]
         self.unordered = np.empty(0, np.intp)
-
-    def values(self, x: Array) -> Array:
-        variables = enumerate(self.task.ranges.values())
-        return np.stack([each.as_numbers(each.at(x[..., at])) for at, each in variables], axis=-1)
 
     def decode(self, x: Array) -> Design | None:
         return self.task.at(x)

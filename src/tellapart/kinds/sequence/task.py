@@ -55,9 +55,6 @@ class SequenceTask(SequenceSettings, ChoiceTask):
     def design_columns(self) -> Sequence[str]:
         return [*self.ranges, "trials"]
 
-    def design(self, columns: Mapping[str, Array]) -> Design:
-        return self.checked_design(columns)
-
     def spaces(self, models: Sequence[Model]) -> list[Space]:
         return [SettingsSpace(self)]
 

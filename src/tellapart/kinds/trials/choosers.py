@@ -10,19 +10,16 @@ import numpy as np
 from scipy.special import xlogy
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Enumerating
-from tellapart.adaptive.outlook import Outlook, Thinned
-from tellapart.adaptive.thinning import Thinning
-from tellapart.adaptive.tracking import Tracker
+from tellapart.adaptive.choosing import Decision, Enumerating
+from tellapart.adaptive.posterior_analysis import Thinned
+from tellapart.adaptive.tracking import Thinning, Tracker
 from tellapart.core.arrays import Array, slices, width
-from tellapart.core.randomness import Stream
 from tellapart.inference.likelihood import Evidence
 from tellapart.inference.linear import LEAST_LOG_IN_SINGLE
 from tellapart.inference.nuisance import cells_of_interest
 from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.models.model import Model
 from tellapart.responses.response import Points
-from tellapart.scoring.utilities import Utility
 
 _CELLS_A_TABLE = 300_000
 _FEWEST_POINTS = 128
@@ -75,12 +72,13 @@ class OnePoint(Enumerating):
         new._tables = WeakKeyDictionary()
         return new
 
-    def worth(self, outlook: Outlook, utility: Utility, stream: Stream, round: int) -> Array:
+    def scores(self, decision: Decision, round: int) -> Array:
         if round:
-            outlook = outlook.thinned_afresh(_POINTS_IN_FINALS[round])
-        if len(outlook.beliefs) == 1:  # Only information about the parameters is left to gain.
-            return self._predicted(outlook.beliefs[0])[1] / self.candidates.costs
-        return super().worth(outlook, utility, stream, round)
+            decision = decision.thinned_afresh(_POINTS_IN_FINALS[round])
+        beliefs = decision.analysis.beliefs
+        if len(beliefs) == 1:  # Only information about the parameters is left to gain.
+            return self._predicted(beliefs[0])[1] / self.candidates.costs
+        return super().scores(decision, round)
 
     def values(self, terms: Array) -> Array:
         return terms.reshape(-1, len(self.candidates)).sum(axis=0)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, with_width
+from tellapart.core.arrays import SAME_RESULT, Array, Parameters, with_width
 from tellapart.core.costs import Costs
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
@@ -14,7 +14,7 @@ from tellapart.core.randomness import generator
 from tellapart.core.text import in_words
 from tellapart.inference.likelihood import Likelihood
 from tellapart.kinds.trials import density_checks
-from tellapart.kinds.trials.predictions import arguments_at, call, shaped, shown_inputs
+from tellapart.kinds.trials.predictions import ELEMENTWISE, arguments_at, call, shaped, shown_inputs
 from tellapart.kinds.trials.responder import Responder
 from tellapart.models.curve import Curve
 from tellapart.models.density import DensityForm
@@ -115,11 +115,10 @@ class DensityResponder(Responder[DensityForm]):
         together = family.log_density(y, prediction)
         last = np.s_[-1:, -1:]
         alone = family.log_density(tuple(x[last] for x in y), tuple(x[last] for x in prediction))
-        if not np.allclose(alone, together[last], rtol=1e-6):
+        if not np.allclose(alone, together[last], SAME_RESULT):
             raise TellapartError(
                 f"model {model.name!r} returned a log density of {alone.item():.6g}, but "
-                f"{together[-1, -1]:.6g} for the same values within arrays. It must work element "
-                "by element and keep its arguments' shape: no sums, indexing or randomness"
+                f"{together[-1, -1]:.6g} for the same values within arrays. {ELEMENTWISE}"
             )
 
     def likelihood(self, data: Responses) -> Likelihood:

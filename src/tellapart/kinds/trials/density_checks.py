@@ -62,7 +62,6 @@ def sums_to_one(
     cases: int = _CASES,
     tolerance: float = _TOLERANCE,
 ) -> str:
-    name = responder.model.name
     is_stated = len(response.support) == len(response.measures)
     over = "its stated support" if is_stated else "the range of its sampler's draws"
     worst = 0.0
@@ -70,9 +69,9 @@ def sums_to_one(
         total, se = _mean(case.weight)
         if not abs(total - 1) <= tolerance + _SURPRISE * se:
             raise TellapartError(
-                f"the density of model {name!r} does not sum to one over {over}, but to "
-                f"{total:.3g}, at {case.inputs}. Include every constant factor, and check [task] "
-                "support"
+                f"the density of model {responder.model.name!r} does not sum to one over {over}, "
+                f"but to {total:.3g}, at {case.inputs}. Include every constant factor, and check "
+                "[task] support"
             )
         worst = max(worst, abs(total - 1))
     return f"its density sums to one over {over}, within {worst:.2g}"

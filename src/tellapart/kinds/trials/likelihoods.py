@@ -12,7 +12,7 @@ from tellapart.kinds.trials.predictions import likelihood_terms, predict
 from tellapart.models.model import Model
 from tellapart.responses.compiled import compiled_binary
 from tellapart.responses.exponential import ExponentialFamily
-from tellapart.responses.response import Points, Prediction, Response, Responses
+from tellapart.responses.response import Prediction, Responses
 
 _MOST_TRIALS_IN_SINGLE = 5000
 """Binary trials, over which single precision errs by under 0.001."""
@@ -33,28 +33,6 @@ def likelihoods(
     if not response.is_binary:
         return [*general]
     return [compiled_binary(x, m.form, data.points) for x, m in zip(general, models, strict=True)]
-
-
-def squared_error(model: Model, response: Response, data: Responses) -> Likelihood:
-    """Minus the squared error of each point's mean, weighed by its share of the trials."""
-
-    def terms(theta: Parameters) -> Array:
-        mean = predict(model, response, data.points, theta)[0]
-        return np.concatenate([2 * mean, -(mean**2)])
-
-    shares, means = np.broadcast_arrays(
-        data.trials / data.trials.sum(), data.values[0] / data.trials
-    )
-    statistics = np.hstack([shares * means, shares])
-    return LinearLikelihood(statistics, terms, -(shares * means**2).sum(axis=1))
-
-
-def fisher_distance(
-    model: Model, family: ExponentialFamily, points: Points, trials: Array, theta: Parameters
-) -> Array:
-    """As `FisherDistance`, for this many trials at each point."""
-    one_trial = family.fisher_distance(predict(model, family, points, theta))
-    return (one_trial.T * np.sqrt(np.resize(trials, len(one_trial)))).T
 
 
 def allow_single(models: Sequence[Model]) -> bool:

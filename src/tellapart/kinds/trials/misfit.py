@@ -6,10 +6,9 @@ import numpy as np
 from scipy.special import gammaincc
 
 from tellapart.core.arrays import Array, with_width
-from tellapart.inference.posterior import Posterior
 from tellapart.kinds.trials.responder import Responder
 from tellapart.responses.response import Prediction, Response, Responses
-from tellapart.tasks.misfit import Fit, Statistic
+from tellapart.tasks.misfit import Fit, Posteriors, Statistic
 from tellapart.tasks.variable import Variable
 
 _LEAST_P = 1e-300
@@ -42,9 +41,7 @@ def response_statistics(
 
 
 def by_residuals(
-    responders: Sequence[Responder],
-    batches: Sequence[Responses],
-    posteriors: Sequence[Sequence[Posterior]],
+    responders: Sequence[Responder], batches: Sequence[Responses], posteriors: Posteriors
 ) -> Fit:
     """How far the responses lie from each model's best fit."""
     found = [

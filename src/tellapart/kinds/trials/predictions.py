@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import ROUNDING, SAME_RESULT, Array, Parameters
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.inference.linear import LOG_ZERO
@@ -20,9 +20,13 @@ from tellapart.responses.response import Points, Prediction, Response
 from tellapart.tasks.task import Task
 
 _ROUNDING = 1e-12
+"""A prediction may pass its limits by this much, and is then put on them."""
 _TRIED = 400
 _TRIED_IN_LOG_ODDS = 40
 """Draws from the prior. A range may be left in one corner, but a wrong formula shows anywhere."""
+ELEMENTWISE = (
+    "It must work element by element and keep its arguments' shape: no sums, indexing or randomness"
+)
 
 
 class CurveResponder(Responder[Curve]):
@@ -32,7 +36,26 @@ class CurveResponder(Responder[Curve]):
         return predict(self.model, self.response, points, theta)
 
     def check(self, task: Task, design: Design) -> None:
-        _check_curve(self.model, self.response, self.points_of(design))
+        """It must be valid on draws from its prior, and treat each on its own."""
+        model, response, points = self.model, self.response, self.points_of(design)
+        theta = model.prior.draw(_TRIED, np.random.default_rng(0))
+        together = self.predict(points, theta)[0]
+        if response.is_binary and model.form.states_log_odds and model.form.in_log_odds:
+            few = {name: values[:_TRIED_IN_LOG_ODDS] for name, values in theta.items()}
+            chances = together[:, :_TRIED_IN_LOG_ODDS]
+            _check_log_odds(model, model.form.in_log_odds, points, few, chances)
+        for point, draw in ((0, 0), (-1, -1), (len(together) // 2, 0)):
+            one_point = {name: values[[point]] for name, values in points.items()}
+            one_draw = {name: values[[draw]] for name, values in theta.items()}
+            alone = self.predict(one_point, one_draw)[0].item()
+            if not math.isclose(
+                alone, together[point, draw], rel_tol=SAME_RESULT, abs_tol=_ROUNDING
+            ):
+                inputs = show_values({k: v.item() for k, v in (one_point | one_draw).items()})
+                raise TellapartError(
+                    f"model {model.name!r} returned {alone:.6g} at {inputs}, but "
+                    f"{together[point, draw]:.6g} for the same values within arrays. {ELEMENTWISE}"
+                )
 
     @property
     def formula(self) -> Curve:
@@ -93,32 +116,11 @@ def likelihood_terms(
     return terms
 
 
-def _check_curve(model: Model[Curve], response: Response, points: Mapping[str, Array]) -> None:
-    """Raise unless the function is valid on draws from its prior, and treats each on its own."""
-    theta = model.prior.draw(_TRIED, np.random.default_rng(0))
-    together = predict(model, response, points, theta)[0]
-    if response.is_binary and model.form.states_log_odds and model.form.in_log_odds:
-        few = {name: values[:_TRIED_IN_LOG_ODDS] for name, values in theta.items()}
-        chances = together[:, :_TRIED_IN_LOG_ODDS]
-        _check_log_odds(model, model.form.in_log_odds, points, few, chances)
-    for point, draw in ((0, 0), (-1, -1), (len(together) // 2, 0)):
-        one_point = {name: values[[point]] for name, values in points.items()}
-        one_draw = {name: values[[draw]] for name, values in theta.items()}
-        alone = predict(model, response, one_point, one_draw)[0].item()
-        if not math.isclose(alone, together[point, draw], rel_tol=1e-6, abs_tol=1e-12):
-            inputs = show_values({k: v.item() for k, v in (one_point | one_draw).items()})
-            raise TellapartError(
-                f"model {model.name!r} returned {alone:.6g} at {inputs}, but "
-                f"{together[point, draw]:.6g} for the same values within arrays. It must work "
-                "element by element and keep its arguments' shape: no sums, indexing or randomness"
-            )
-
-
 def _check_log_odds(
     model: Model, curve: Curve, points: Points, theta: Parameters, p: Array
 ) -> None:
     implied = expit(_log_odds(model, curve, *arguments_at(points, theta)))
-    if (wrong := ~np.isclose(implied, p, rtol=1e-6, atol=1e-9)).any():
+    if (wrong := ~np.isclose(implied, p, SAME_RESULT, ROUNDING)).any():
         raise TellapartError(
             f"model {model.name!r} returned {p[wrong][0]:.6g} at "
             f"{shown_inputs(*arguments_at(points, theta), wrong.argmax())}, "

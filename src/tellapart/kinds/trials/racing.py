@@ -7,7 +7,7 @@ import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.choosing import Race, Racing
-from tellapart.adaptive.outlook import Thinned
+from tellapart.adaptive.posterior_analysis import Thinned
 from tellapart.adaptive.tracking import MORE_FOR_NUISANCE
 from tellapart.core.arrays import Array, Parameters, slices, with_width
 from tellapart.core.randomness import generator
@@ -24,6 +24,8 @@ _MOST_SHARING = 24
 
 Logs = Callable[[slice], Array]
 """Log likelihoods [points, people, nodes], at some of the points."""
+_POINTS_SCORED, _SMALLEST_FIELD = 1024, 128
+"""In the first round: for all of a stage's places together, and at least for each."""
 
 
 class RacingPoints(Racing):
@@ -36,27 +38,27 @@ class RacingPoints(Racing):
     def __init__(self, task: Trials, candidates: Candidates) -> None:
         super().__init__(candidates)
         self.task = task
-        self.field = max(1024 // task.points, 128)
+        self.field = max(_POINTS_SCORED // task.points, _SMALLEST_FIELD)
 
     def values(self, race: Race, field: Array, round: int) -> Array:
         design = self.candidates.table.take(np.append(race.others, field))
-        people = race.people(self.people[round])
+        analysis, people = race.decision.analysis, race.people(self.people[round])
         # The field shares its noise.
         noise = np.minimum(np.arange(design.size), len(race.others))
         points = self.task.points_of(design)
         simulated = []
-        for thinned in race.outlook.beliefs:
+        for thinned in analysis.beliefs:
             prediction = self.task.predict(thinned.model, points, _draw(thinned, people, race.rng))
             simulated.append(self._simulated(thinned.model, prediction, noise, race))
         data = np.concatenate(simulated, axis=1)
         columns = []
-        for thinned in race.outlook.beliefs:
+        for thinned in analysis.beliefs:
             nodes = self.nodes[round] * (MORE_FOR_NUISANCE if thinned.model.has_nuisance else 1)
             theta = _draw(thinned, nodes, race.rng)
             logs = self._logs(thinned.model, data, self.task.predict(thinned.model, points, theta))
             blocks = _with_each(logs, len(race.others), (design.size, data.shape[1], nodes))
             columns.append(thinned.summed(blocks, theta, np.full(nodes, 1 / nodes)))
-        parts = race.terms(race.outlook.table(columns, design), people)
+        parts = race.terms(analysis.table(columns, design), people)
         return parts.reshape(len(field), -1).sum(axis=1)
 
     @abstractmethod
@@ -100,9 +102,9 @@ class RacingDensities(RacingPoints):
         each_trial = [np.broadcast_to(part[..., None], shape) for part in prediction]
         if len(noise) - noise[-1] > _MOST_SHARING:
             return np.stack(family.sample(tuple(each_trial), race.rng), axis=-1)
-        seed = int(race.rng.integers(2**32))
+        common = race.stream()
         points = zip(zip(*each_trial, strict=True), noise.tolist(), strict=True)
-        y = [family.sample(own, generator((seed, stream))) for own, stream in points]
+        y = [family.sample(own, generator((*common, stream))) for own, stream in points]
         return np.moveaxis(np.array(y), 1, -1)
 
     def _logs(self, model: Model, data: Array, prediction: Prediction) -> Logs:

@@ -160,11 +160,10 @@ class TrialsSettings:
 
     def allows(self, points: Points) -> bool:
         """Whether a design of these points meets the constraint, `repeats` and the user's rule."""
-        if (
-            not (self.repeats or self.table)
-            and np.bincount(_kinds(self.points_of(points))).max() > 1
-        ):
-            return False
+        if not (self.repeats or self.table):
+            distinct, each = distinct_rows(ranks(self.points_of(points).values()))
+            if len(distinct) < len(each):
+                return False
         if not self.allows_each(points).all():
             return False
         return self.rule is None or self.rule(points)
@@ -173,7 +172,3 @@ class TrialsSettings:
         """The same design with each distinct point once, in order. `by` names other columns."""
         first, place = distinct_rows(ranks(design[name] for name in (*self.ranges, *by)))
         return Design(design.take(first) | {"trials": np.bincount(place, design["trials"])})
-
-
-def _kinds(points: Points) -> Array:
-    return distinct_rows(ranks(points.values()))[1]

@@ -1,17 +1,17 @@
-"""Independent trials from a user's simulator, and as the user's summaries see them."""
+"""Independent trials from a user's simulator."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import Parameters
 from tellapart.core.costs import Costs
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.kinds.trials.responder import Responder
 from tellapart.models.simulator import Simulation
-from tellapart.responses.response import Measures, Points, Prediction, Response, Responses
+from tellapart.responses.response import Measures, Points, Prediction
 from tellapart.tasks.simulators import Run, check_simulator
 from tellapart.tasks.task import Task
 
@@ -62,11 +62,3 @@ class SimulatorResponder(Responder[Simulation]):
         if isinstance(found, Mapping) and found.keys() == set(measures):
             found = [found[name] for name in measures] if len(measures) > 1 else found[measures[0]]
         return self.response.as_numbers(found)
-
-
-def participants(response: Response, data: Responses) -> Iterator[dict[str, Array]]:
-    data = response.description(data)
-    columns = dict(zip(response.described, data.values, strict=True))
-    columns["trials"] = np.broadcast_to(data.trials, data.values[0].shape[:2])
-    for row in range(len(data)):
-        yield {**data.points, **{name: values[row] for name, values in columns.items()}}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import ROUNDING, Array
 from tellapart.core.design import Design
 from tellapart.core.randomness import even_points
 from tellapart.kinds.trials.settings import TrialsSettings
@@ -15,6 +15,16 @@ from tellapart.tasks.variable import KNOTS, Variable
 
 MOST_DISTINCT = 16
 """Points among which a budget is divided."""
+_PARTS = (0, 1), (0.2, 1), (0.4, 1), (0, 0.7), (0.2, 0.8), (0, 0.4)
+"""Of a range, over which a search first spreads its points."""
+_BUNCHES = 3, 4, 6
+"""Or it bunches them at so few places, as the best designs for a few parameters do."""
+_LEAST_SHARE = 1e-12
+"""Of a budget, so that shares which are all 0 count as equal."""
+_STEPS, _FINE_STEPS = 120, 2001
+"""Along a range: where predictions are compared, and where geometric spacing is inverted."""
+_PEOPLE, _SETTINGS = 200, 6
+"""From the prior, and of the other variables, over which changes in predictions are averaged."""
 
 
 class TrialsSpace(Space):
@@ -46,7 +56,7 @@ class TrialsSpace(Space):
             allowed = task.allows_each(design)
             costs = np.ones(self.points)
             costs[allowed] = task.trial_costs(design.take(allowed))
-            design["trials"] = task.spend(costs, x[self.units.size :] + 1e-12)
+            design["trials"] = task.spend(costs, x[self.units.size :] + _LEAST_SHARE)
             design = design.take(design["trials"] > 0)
             if design.size and any(variable.gap for variable in task.ranges.values()):
                 design = task.merged(design, by=task.labels)
@@ -73,8 +83,8 @@ class TrialsSpace(Space):
     def natural_starts(self) -> list[Array]:
         """Points evenly spaced over parts of the range, bunched at a few places, or geometric."""
         starts = []
-        for places in sorted({self.points, *(k for k in (3, 4, 6) if k < self.points)})[::-1]:
-            for low, high in ((0, 1), (0.2, 1), (0.4, 1), (0, 0.7), (0.2, 0.8), (0, 0.4)):
+        for places in sorted({self.points, *(k for k in _BUNCHES if k < self.points)})[::-1]:
+            for low, high in _PARTS:
                 place = np.arange(self.points) * places // self.points
                 starts.append(self.with_units(np.linspace(low, high, places)[place, None]))
         even = np.linspace(0, 1, self.points)
@@ -107,9 +117,9 @@ def search_scale(task: TrialsSettings, models: Sequence[Model], name: str) -> Va
     if variable.listed is not None or variable.low == variable.high:
         return variable
     width = variable.high - variable.low
-    near = width * np.geomspace(1e-9, 1, 120)
+    near = width * np.geomspace(ROUNDING, 1, _STEPS)
     line = np.concatenate(
-        [variable.low + near, near, -near, variable.low + np.linspace(0, width, 120)]
+        [variable.low + near, near, -near, variable.low + np.linspace(0, width, _STEPS)]
     )
     line = variable.nearest(np.append(line, variable.high))
     line = np.unique(line)
@@ -117,7 +127,7 @@ def search_scale(task: TrialsSettings, models: Sequence[Model], name: str) -> Va
         return variable
     parts = [np.diff(line)]
     if variable.low >= 0:
-        fractions = np.linspace(0, 1, 2001)
+        fractions = np.linspace(0, 1, _FINE_STEPS)
         parts.append(np.diff(np.interp(line, variable.geometric(fractions), fractions)))
     changes = [_changes(task, model, name, line) for model in models if model.probability]
     if moving := [change / change.sum() for change in changes if change.any()]:
@@ -128,9 +138,9 @@ def search_scale(task: TrialsSettings, models: Sequence[Model], name: str) -> Va
 
 def _changes(task: TrialsSettings, model: Model, name: str, line: Array) -> Array:
     """The root mean square change in a model's mean between neighbouring values of a variable."""
-    theta = model.prior.draw(200, np.random.default_rng(0))
+    theta = model.prior.draw(_PEOPLE, np.random.default_rng(0))
     squares = np.zeros(len(line) - 1)
-    for place in even_points(1 if len(task.ranges) == 1 else 6, len(task.ranges)):
+    for place in even_points(1 if len(task.ranges) == 1 else _SETTINGS, len(task.ranges)):
         others = zip(task.ranges.items(), place, strict=True)
         points = {k: np.full(len(line), v.at(np.array(u))) for (k, v), u in others} | {name: line}
         allowed = np.flatnonzero(task.allows_each(points))

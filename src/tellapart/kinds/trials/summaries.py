@@ -6,7 +6,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array, distinct_rows, ranks
 from tellapart.responses.response import Response, Responses
-from tellapart.tasks.variable import Variable
+from tellapart.tasks.variable import KNOTS, Variable
 
 
 def summaries(
@@ -41,5 +41,5 @@ def _places(variable: Variable, values: Array) -> list[Array]:
         return [values == word for word in variable.words]
     if variable.low < 0 or variable.low == variable.high:
         return [values]
-    fractions = np.linspace(0, 1, 257)
+    fractions = np.linspace(0, 1, KNOTS)
     return [values, np.interp(values, variable.geometric(fractions), fractions)]

@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Parameters, with_width
+from tellapart.core.arrays import Array, Parameters, with_width
 from tellapart.core.design import Design
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.linear import RULED_OUT
+from tellapart.inference.linear import RULED_OUT, LinearLikelihood
 from tellapart.inference.node_density import FisherDistance
 from tellapart.kinds.trials.enumeration import enumerate_sums
-from tellapart.kinds.trials.likelihoods import fisher_distance, likelihoods, squared_error
+from tellapart.kinds.trials.likelihoods import likelihoods
 from tellapart.kinds.trials.predictions import likelihood_terms
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.model import Model
 from tellapart.responses.exponential import ExponentialFamily, merged
-from tellapart.responses.response import Prediction, Response, Responses
+from tellapart.responses.response import Points, Prediction, Response, Responses
 from tellapart.tasks.task import Enumeration
 
 
@@ -78,13 +78,26 @@ class SummedTrials(Trials):
         return likelihoods(models, self.response, data)
 
     def squared_error(self, model: Model, data: Responses) -> Likelihood:
-        return squared_error(model, self.response, data)
+        """Of each point's mean, weighed by its share of the trials."""
+
+        def terms(theta: Parameters) -> Array:
+            mean = self.predict(model, data.points, theta)[0]
+            return np.concatenate([2 * mean, -(mean**2)])
+
+        means = data.values[0] / data.trials
+        shares = np.broadcast_to(data.trials / data.trials.sum(), means.shape)
+        statistics = np.hstack([shares * means, shares])
+        return LinearLikelihood(statistics, terms, -(shares * means**2).sum(axis=1))
 
     def fisher_distance(self, model: Model, designs: Sequence[Design]) -> FisherDistance:
         together = Design({k: np.concatenate([each[k] for each in designs]) for k in designs[0]})
         pooled = self.merged(together)
         mean_trials = pooled["trials"] / len(designs)
-        return partial(fisher_distance, model, self.response, self.points_of(pooled), mean_trials)
+        return partial(self._distance, model, self.points_of(pooled), mean_trials)
+
+    def _distance(self, model: Model, points: Points, trials: Array, theta: Parameters) -> Array:
+        one_trial = self.response.fisher_distance(self.predict(model, points, theta))
+        return (one_trial.T * np.sqrt(np.resize(trials, len(one_trial)))).T
 
     def enumerate(
         self,

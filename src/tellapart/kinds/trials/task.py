@@ -9,25 +9,23 @@ from tellapart.core.arrays import Array, Parameters
 from tellapart.core.costs import Costs
 from tellapart.core.dataset import Dataset
 from tellapart.core.design import Design
-from tellapart.core.errors import TellapartError
+from tellapart.core.errors import TellapartError, unknown
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.posterior import Posterior
-from tellapart.kinds.trials import simulators
 from tellapart.kinds.trials.baselines import conventional_designs
 from tellapart.kinds.trials.batches import batches
-from tellapart.kinds.trials.given import checked_design
 from tellapart.kinds.trials.misfit import by_residuals, response_statistics
 from tellapart.kinds.trials.selection import is_best_built_by_rows, listed_space
-from tellapart.kinds.trials.settings import TrialsSettings
+from tellapart.kinds.trials.settings import MOST_POINTS, MOST_TRIALS, TrialsSettings
+from tellapart.kinds.trials.simulators import MOST_SIMULATED
 from tellapart.kinds.trials.space import TrialsSpace, search_scale
 from tellapart.kinds.trials.summaries import summaries
 from tellapart.kinds.trials.variables import ranges_in_use, scattered_points
 from tellapart.models.model import Form, Model
 from tellapart.responses.response import Responses
-from tellapart.tasks.misfit import Fit, Statistic
+from tellapart.tasks.misfit import Fit, Posteriors, Statistic
 from tellapart.tasks.space import Space
-from tellapart.tasks.task import Task, order_matters
+from tellapart.tasks.task import Task, order_matters, whole_trials
 
 _POINTS_A_VARIABLE, _MOST_CHECKED = 16, 64
 """On which a model is tried whenever a study is read."""
@@ -54,16 +52,39 @@ class Trials(TrialsSettings, Task[Responses]):
         return self.response.form(definition, self.variables, priors)
 
     def design(self, columns: Mapping[str, Array]) -> Design:
-        design = checked_design(self, columns)
-        self.check_length(design.total_trials)
-        return design
+        """With the table's other columns and the trials filled in, where they are left out."""
+        known = self.design_columns
+        for name in columns:
+            if name not in known:
+                raise TellapartError(unknown("design variable", name, known))
+        stimuli = self.table.columns if self.table else {}
+        is_identified = self.table and columns.keys() & set(self.table.identifiers)
+        for name in self.ranges:
+            if name not in columns and not (is_identified and name in stimuli):
+                raise TellapartError(f"it has no values for {name!r}")
+        rows = max(map(np.size, columns.values()))
+        if any(v.ndim > 1 or v.size not in (1, rows) for v in columns.values()):
+            raise TellapartError("each column needs one number, or one for each point")
+        if rows > MOST_POINTS:
+            raise TellapartError(f"{rows:,} points is over the limit of {MOST_POINTS}")
+        given = {name: np.broadcast_to(values, rows).copy() for name, values in columns.items()}
+        if self.table:
+            found = self.table.matching({k: v for k, v in given.items() if k in stimuli})
+            given |= {name: values[found] for name, values in stimuli.items()}
+        points = {name: given[name] for name in self.every_column}
+        trials = given["trials"] if "trials" in given else self.even_trials(points)
+        if "trials" not in given and not trials.all():
+            raise TellapartError(f"the budget of {self.budget:g} is too small for all its points")
+        trials = whole_trials(trials, MOST_TRIALS)
+        self.check_length(trials.sum())
+        return Design(points | {"trials": trials})
 
     def check_length(self, trials: float) -> None:
         """Raise if one participant has too many trials to draw and weigh one by one."""
-        if self.goes_by_trial and trials > simulators.MOST_SIMULATED:
+        if self.goes_by_trial and trials > MOST_SIMULATED:
             raise TellapartError(
                 f"{trials:,.0f} trials for one participant is over the limit of "
-                f"{simulators.MOST_SIMULATED:,} for a density or a simulator"
+                f"{MOST_SIMULATED:,} for a density or a simulator"
             )
 
     def spaces(self, models: Sequence[Model]) -> list[Space]:
@@ -139,10 +160,7 @@ class Trials(TrialsSettings, Task[Responses]):
         return [self.responder(model).likelihood(data) for model in models]
 
     def goodness_of_fit(
-        self,
-        models: Sequence[Model],
-        batches: Sequence[Responses],
-        posteriors: Sequence[Sequence[Posterior]],
+        self, models: Sequence[Model], batches: Sequence[Responses], posteriors: Posteriors
     ) -> Fit:
         return by_residuals([*map(self.responder, models)], batches, posteriors)
 
@@ -167,7 +185,11 @@ class Trials(TrialsSettings, Task[Responses]):
         return self.variables, (*self.variables, "trials", *self.response.described)
 
     def participants(self, data: Responses) -> Iterator[Mapping[str, Array]]:
-        return simulators.participants(self.response, data)
+        data = self.response.description(data)
+        columns = dict(zip(self.response.described, data.values, strict=True))
+        columns["trials"] = np.broadcast_to(data.trials, data.values[0].shape[:2])
+        for row in range(len(data)):
+            yield {**data.points, **{name: values[row] for name, values in columns.items()}}
 
     def summaries(self, data: Responses, slots: int) -> Array:
         return summaries(data, self.response, self.ranges, slots)

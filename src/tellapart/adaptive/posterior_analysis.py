@@ -44,16 +44,10 @@ class Thinned(Belief):
         return Evidence(*sum_blocks(blocks, log_weight)[:2])
 
 
-class Outlook(Analysis):
+class PosteriorAnalysis(Analysis):
     """The models that are still possible, as the data so far leave them."""
 
     beliefs: Sequence[Thinned]
-
-    def thinned_afresh(self, points: int) -> "Outlook":
-        beliefs = [
-            Thinned(b.tracker.thinned_afresh(points), b.model.probability) for b in self.beliefs
-        ]
-        return Outlook(self.task, beliefs)
 
     def table(self, columns: Sequence[Evidence], design: Design) -> Outcomes:
         """From each model's evidence, with rows that each count once."""
