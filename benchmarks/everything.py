@@ -69,35 +69,29 @@ models.rival.use = "hidden_markov"
 """
 POWER = '{use = "power", priors = {a = "beta(5, 2)", b = "beta(2, 4)"}}'
 LAGS, RATES = "lag=1,6,30,200", "rates=0.35,0.75"
-PLAYED = "{'choices': [1 + step % 2] * 3 + [2] * 9, 'rewards': [0, 1, 1] * 4}"
-RECALLED = "[int(14 / (1 + lag / 20)) + step % 3 for lag in design['lag']]"
 
 
 class Study(NamedTuple):
     text: str
     size: int
     design: str
-    told: str = ""
-    """A session's response, in terms of `design` and `step`."""
 
 
 STUDIES = {
     "bandit, rules": Study(
-        BANDIT + '{use = "epsilon_greedy", priors = {epsilon = "beta(2, 5)"}}', 3, RATES, PLAYED
+        BANDIT + '{use = "epsilon_greedy", priors = {epsilon = "beta(2, 5)"}}', 3, RATES
     ),
     "bandit, own learner": Study(
         BANDIT + '{use = "own.py:leaky", priors = {alpha = "beta(3, 3)", beta = "gamma(3, 1.5)"}}',
         3,
         RATES,
-        PLAYED,
     ),
     "sequence": Study(SEQUENCE, 80, "schedule.csv"),
-    "binomial": Study(TRIALS + POWER, 16, LAGS, RECALLED),
+    "binomial": Study(TRIALS + POWER, 16, LAGS),
     "binomial, own curve": Study(
         TRIALS + '{use = "own.py:logarithmic", priors = {a = "beta(5, 2)", b = "gamma(2, 0.4)"}}',
         16,
         LAGS,
-        RECALLED,
     ),
     "normal": Study(
         TRIALS.replace("points", 'response = "normal", sd = 0.3, points') + POWER, 16, LAGS
@@ -117,11 +111,16 @@ STUDIES = {
     "table of gambles": Study(GAMBLES, 20, "gambles{size}.csv"),
 }
 SESSION = """
-import sys, tellapart as ta
-session = ta.Session(ta.load_study("1.toml"), store=sys.argv[1], participant="p", seed=1)
+import sys, numpy as np, tellapart as ta
+from tellapart.adaptive.procedures import procedure_of, step_design
+study, rng = ta.load_study("1.toml"), np.random.default_rng(1)
+session = ta.Session(study, store=sys.argv[1], participant="p", seed=1)
+model = study.models[-1]
+theta = model.prior.draw(1, rng)
 for step in range(int(sys.argv[2])):
     design = session.ask()
-    session.tell(design, TOLD)
+    response = procedure_of(study.task).respond(model, step_design(study, design), theta, rng)
+    session.tell(design, response)
 """
 # Each table's commands, with the usual amount of what grows tenfold.
 PLANNING = {
@@ -157,7 +156,7 @@ def write_files(study, folder):
     ]
     files = {
         "own.py": OWN_MODELS,
-        "session.py": SESSION.replace("TOLD", study.told),
+        "session.py": SESSION,
         "schedule.csv": "good,every\n0.8,15",
         "gambles.csv": "\n".join(gambles),
     }
@@ -189,8 +188,7 @@ def row(study, commands, wanted):
         measure(study, folder, PLANNING["check"][1], 1)  # Compiles the models.
         for name, (usual, command) in commands.items():
             found = [("", 0)]
-            is_needed = name in wanted or name in map(NEEDS.get, wanted)
-            if is_needed and (study.told or name not in ("session", "export")):
+            if name in wanted or name in map(NEEDS.get, wanted):
                 found = [measure(study, folder, command, n) for n in (usual, 10 * usual)]
             if name in wanted:
                 cells.append(" / ".join(text for text, _ in found))
