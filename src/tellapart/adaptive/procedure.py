@@ -98,10 +98,7 @@ class Procedure(ABC):
 
     def log_likelihood(self, model: Model, step: Step, theta: Parameters) -> Array:
         """Of one step, at each of a vector of values."""
-        (likelihood,) = self.task.likelihoods([model], self.latest(step))
+        (likelihood,) = self.task.likelihoods([model], self.data([step])[1])
         if not theta:
             return np.maximum(next(likelihood.shared(theta))[0], LOG_ZERO)
         return np.maximum(likelihood.paired({k: x[None] for k, x in theta.items()})[0], LOG_ZERO)
-
-    def latest(self, step: Step) -> Data:
-        return self.data([step])[1]

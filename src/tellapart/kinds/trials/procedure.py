@@ -25,8 +25,7 @@ from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.kinds.trials.task import Trials
 from tellapart.models.model import Model
 from tellapart.reading.source import source_of
-from tellapart.responses.response import Responses
-from tellapart.tasks.task import Data, Task
+from tellapart.tasks.task import Task
 
 _MOST = 10**12
 """For a count, as in a data file."""
@@ -133,15 +132,6 @@ class Stages(Procedure):
     def dataset(self, steps: Sequence[Step]) -> Dataset:
         columns = self._columns([row for step in steps for row in step.answered])
         return Dataset(("",), columns | {"participant": np.zeros_like(columns["trials"])}, "")
-
-    def latest(self, step: Step) -> Data:
-        """Without the time that it takes to merge equal points."""
-        points = self._columns(step.answered)
-        response = self.task.response
-        trials = points.pop("trials")
-        y = tuple(points.pop(name) for name in response.measures)
-        values = tuple(each[None] for each in response.sums(y))
-        return Responses(points, trials[None], values, response.constant(y, trials).sum())
 
     def _columns(self, rows: Sequence[Row]) -> dict[str, Array]:
         """Rows hold a category as it was told, and columns hold its number."""

@@ -19,6 +19,8 @@ from tellapart.responses.response import Prediction
 
 _CELLS_A_BLOCK = 50_000
 """So that a block stays within a cache."""
+_OUTCOMES_IN_SINGLE = 1000
+"""Counts so small lose nothing in single precision that could change a choice."""
 _MOST_SHARING = 24
 """A larger field is only screened, which is not worth a call of the sampler for each point."""
 
@@ -83,9 +85,12 @@ class RacingSums(RacingPoints):
         return statistics.reshape(*prediction[0].shape, -1)
 
     def _logs(self, model: Model, data: Array, prediction: Prediction) -> Logs:
-        terms = (
-            self.task.response.terms(prediction).reshape(-1, *prediction[0].shape).swapaxes(0, 1)
-        )
+        family = self.task.response
+        if family.outcome_count(self.task.trials) <= _OUTCOMES_IN_SINGLE:
+            data, terms = data.astype(np.float32), family.single_terms(prediction)
+        else:
+            terms = family.terms(prediction)
+        terms = terms.reshape(-1, *prediction[0].shape).swapaxes(0, 1)
         return lambda rows: data[rows] @ terms[rows]
 
 
@@ -133,5 +138,5 @@ def _with_each(logs: Logs, fixed: int, shape: tuple[int, int, int]) -> Iterator[
     for rows in slices(points - fixed, _CELLS_A_BLOCK / base.size):
         own = logs(slice(fixed + rows.start, fixed + rows.stop))
         if fixed:
-            own += base
+            own += base.astype(own.dtype)
         yield own.reshape(-1, nodes)
