@@ -57,7 +57,7 @@ def members(kind):
         elif isinstance(node, ast.FunctionDef) and node.name != "to_dict":
             member = getattr(kind, node.name)
             name = signature(node.name, member) if callable(member) else node.name
-            yield name, sections(ast.get_docstring(node))[""]
+            yield name, sections(inspect.getdoc(member))[""]
 
 
 def described(name):

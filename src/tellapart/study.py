@@ -19,8 +19,11 @@ class Study:
     """A task with its models, as `load_study` and `make_study` give it."""
 
     task: Task
+    """What participants do, and the designs that are allowed."""
     models: tuple[Model, ...]
+    """In the order of their tables."""
     data: DataOptions = field(default_factory=DataOptions)
+    """What its `[data]` table says."""
     tables: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The study's tables as the user gave them."""
     path: Path | None = None
@@ -59,6 +62,17 @@ class Study:
         return {model.name: model.describe_prior() for model in self.models}
 
     def with_priors(self, priors: Mapping[str, Prior]) -> "Study":
-        """The same study, with new priors for the models named."""
+        """The same study, with new priors for the models named.
+
+        Parameters
+        ----------
+        priors
+            By model's name, the `prior` of one of another study's `models`. Others keep theirs.
+
+        Returns
+        -------
+        Study
+            A copy. This study stays as it is.
+        """
         models = [replace(m, prior=priors.get(m.name, m.prior)) for m in self.models]
         return replace(self, models=tuple(models))

@@ -44,9 +44,11 @@ class Course:
     probability: Array
     """The posterior probability of the true model."""
     probability_se: Array
+    """The standard error of `probability`."""
     rmse: dict[str, Array]
     """The error of the posterior mean, by "model.parameter", among that model's people."""
     rmse_se: dict[str, Array]
+    """The standard error of `rmse`."""
     median_steps: float | None
     """Until the true model's probability first passes 0.95. None if most never get there."""
     cost: Array
@@ -58,16 +60,30 @@ class DryRun(Result):
     """How adaptive, fixed and random designs fare on the same simulated people."""
 
     strategies: dict[str, Course]
+    """By name: "adaptive", "fixed" and "random"."""
     trials: Array
     """The number run by each step."""
     fixed: Design
+    """The fixed design."""
     people: int
+    """How many were simulated."""
     truth: Truth | None
+    """The model and parameters that they followed, if those were stated."""
     utility: str
+    """The name of the utility."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         names = "trials", "fixed", "people", "truth", "utility", "seed"
         courses = {name: asdict(course) for name, course in self.strategies.items()}
         if not self.strategies["adaptive"].cost.any():

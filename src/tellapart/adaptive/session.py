@@ -130,6 +130,11 @@ class Session:
         ----------
         design
             The block's variables, as `ask` gives them.
+
+        Returns
+        -------
+        list of dict, or None
+            What each trial shows, and what each arm would give.
         """
         state = self._state
         rng = generator((self.seed, len(state.steps), _CONDITIONS))
@@ -219,6 +224,7 @@ class Session:
 
     @property
     def utility(self) -> str:
+        """The name of what each step maximises."""
         return self._utility.name
 
     @property
@@ -248,18 +254,22 @@ class Session:
 
     @property
     def done(self) -> bool:
+        """Whether to stop. `stopped_by` says why."""
         return self.stopped_by is not None
 
     @property
     def model_probabilities(self) -> dict[str, float]:
+        """Each model's posterior probability."""
         return dict.fromkeys(self.study.names, 0.0) | self._by_model(self._state.probabilities)
 
     @property
     def log_evidence(self) -> dict[str, float]:
+        """By model: the log marginal likelihood of the data so far."""
         return self._by_model([each.log_evidence for each in self._state.precise_posteriors])
 
     @property
     def log_evidence_se(self) -> dict[str, float]:
+        """By model: the numerical error of `log_evidence`."""
         return self._by_model([each.error for each in self._state.precise_posteriors])
 
     @property
@@ -284,7 +294,13 @@ class Session:
         return list(self._state.notes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The session's state as plain JSON."""
+        """The session's state as plain JSON.
+
+        Returns
+        -------
+        dict
+            Its counts, `model_probabilities`, `parameters`, `misfit` and `notes`.
+        """
         names = "participant", "seed", "utility", "steps", "trials", "done", "stopped_by"
         results = "model_probabilities", "parameters", "misfit", "notes"
         with self._lock:

@@ -47,10 +47,13 @@ class Dataset:
     """
 
     participants: tuple[str, ...]
+    """Their ids, in order of appearance."""
     columns: Mapping[str, Array]
+    """An array for each role, with an entry for each answered trial or row of counts."""
     summary: str
     """What was read, in a sentence: how much, from which columns, and what was left out."""
     arms: int = 0
+    """How many the choices were among, or 0 for independent trials."""
     groups: tuple[str, ...] | None = None
     """Each participant's group, if `[data]` names a column for it."""
     covariates: dict[str, Array] = field(default_factory=dict)

@@ -14,7 +14,13 @@ NUMBERING = ("problem", "trial")
 
 
 class Design(dict[str, Array]):
-    """A table by columns, with a row for each point, or each bandit problem or trial."""
+    """A table by columns, with a row for each point, or each bandit problem or trial.
+
+    Parameters
+    ----------
+    columns
+        Equally long sequences of numbers or words, by name.
+    """
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
         counts = WHOLE_NUMBERS if "trials" in columns else WHOLE_NUMBERS + NUMBERING
@@ -68,11 +74,28 @@ class Design(dict[str, Array]):
         )
 
     def rows(self) -> list[dict[str, Any]]:
-        """The table as plain numbers and words, a dict for each row."""
+        """The table as plain numbers and words.
+
+        Returns
+        -------
+        list of dict
+            A dict for each row, by column.
+        """
         return as_rows(self)
 
     def take(self, rows: Array) -> "Design":
-        """These rows, by their numbers from 0 or by a mask."""
+        """Pick some rows.
+
+        Parameters
+        ----------
+        rows
+            Their numbers from 0, or a mask.
+
+        Returns
+        -------
+        Design
+            Those rows, in that order.
+        """
         return Design({name: values[rows] for name, values in self.items()})
 
 

@@ -16,6 +16,7 @@ class Estimate:
     """A number with its error and its method. It prints to the digits that matter."""
 
     value: float
+    """The number."""
     se: float
     """Every numerical error, inner integrals included. Infinite where none can be backed."""
     method: Method

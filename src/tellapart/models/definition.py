@@ -9,5 +9,8 @@ class Definition(ABC):
     def stated(self) -> dict[str, Any]:
         """What the user gave, and nothing worked out from it. A store knows a model by these.
 
-        Each key is empty, or begins with a dot.
+        Returns
+        -------
+        dict
+            By name, which is empty or begins with a dot.
         """

@@ -102,13 +102,32 @@ class Learner(Definition):
         return starts | {".choose": self.choose, ".update": self.update}
 
     def with_columns(self, columns: Sequence[str], outcomes: Sequence[str] = ()) -> "Learner":
-        """The same for a task whose trials have these further columns, which are no parameters."""
+        """The same for a task whose trials have these further columns, which are no parameters.
+
+        Parameters
+        ----------
+        columns
+            Their names.
+        outcomes
+            Those that are known only after the choice, which `choose` may not take.
+
+        Returns
+        -------
+        Learner
+            A copy.
+        """
         learner = copy(self)
         learner._match_arguments(columns, outcomes)
         return learner
 
     def among_available(self) -> "Learner":
-        """The same for trials whose column `available` says which arms are on offer."""
+        """The same for trials whose column `available` says which arms are on offer.
+
+        Returns
+        -------
+        Learner
+            One whose probabilities are normalised again over those arms.
+        """
         if self._among_available is None:
             learner = self._among_available = copy(self)
             learner.choose_takes = tuple(dict.fromkeys([*self.choose_takes, "available"]))
@@ -116,7 +135,18 @@ class Learner(Definition):
         return self._among_available
 
     def columns(self, takes: Sequence[str] | None = None) -> tuple[str, ...]:
-        """The columns of trials among these arguments, or else all that it needs."""
+        """The columns of trials among these arguments, or else all that it needs.
+
+        Parameters
+        ----------
+        takes
+            Names of its functions' arguments.
+
+        Returns
+        -------
+        tuple of str
+            Those that are no state, parameter or count.
+        """
         if takes is None:
             takes = (*OUTCOME, *self.choose_takes, *self.update_takes)
         others = {*self.start, *self.parameters, *COUNTS, "arms"}
@@ -126,7 +156,20 @@ class Learner(Definition):
         return f"Learner(states={tuple(self.start)}, parameters={self.parameters})"
 
     def first_states(self, theta: Mapping[str, Any], arms: int) -> dict[str, Array]:
-        """The states as a problem begins."""
+        """The states as a problem begins.
+
+        Parameters
+        ----------
+        theta
+            The parameters, by name.
+        arms
+            How many the task has.
+
+        Returns
+        -------
+        dict
+            An array for each state.
+        """
         if self.arms not in (None, arms):
             raise TellapartError(f"it is written for {self.arms} arms, but the task has {arms}")
         states = {}
@@ -139,7 +182,20 @@ class Learner(Definition):
         return states
 
     def probabilities(self, known: Mapping[str, Any], arms: int) -> Array:
-        """Call `choose` with what it takes of `known`."""
+        """Call `choose` with what it takes of `known`.
+
+        Parameters
+        ----------
+        known
+            The states, the parameters and the trial's columns, by name.
+        arms
+            How many the task has.
+
+        Returns
+        -------
+        array
+            Each arm's, on axis 0.
+        """
 
         def choose() -> Array:
             arguments = _taken(self._choose_arguments, known, arms)
@@ -150,7 +206,20 @@ class Learner(Definition):
         return choose()
 
     def next_states(self, known: Mapping[str, Any], arms: int) -> dict[str, Array]:
-        """Call `update` likewise, and collect the states that it may have changed."""
+        """Call `update` likewise, and collect the states that it may have changed.
+
+        Parameters
+        ----------
+        known
+            The states, the parameters and the trial's columns, by name.
+        arms
+            How many the task has.
+
+        Returns
+        -------
+        dict
+            An array for each of those states.
+        """
         arguments = _taken(self.update_takes, known, arms)
         returned = self._named(None if self.update is None else self.update(**arguments))
         for name in self._rebound:

@@ -34,9 +34,13 @@ class Finding:
     """The outcome of one test of one model."""
 
     model: str
+    """The model's name."""
     test: str
+    """The test's name."""
     passed: bool
+    """Whether the model passed it."""
     detail: str
+    """What it found, or what to mend."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,11 @@ class Check(Result):
     """What `check` found: for each model and test, whether it `passed`, with the `detail`."""
 
     findings: list[Finding]
+    """One for each model and test."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     @property
     def passed(self) -> bool:
@@ -53,6 +60,13 @@ class Check(Result):
         return all(finding.passed for finding in self.findings)
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         findings = [asdict(finding) for finding in self.findings]
         return record(self, "passed", "seed", findings=findings)
 

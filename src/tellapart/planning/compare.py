@@ -68,6 +68,7 @@ class Comparison(Result):
     `exceedance` and `protected_exceedance`; the `omnibus_risk`; and the sampling error `se` with
     its `method`. None without two participants and two models."""
     threshold: float
+    """The odds, or the Bayes factor, that count as decisive."""
     log_evidence: dict[str, float]
     """Summed over participants, which supposes that all follow one model with the stated priors."""
     log_evidence_se: dict[str, float]
@@ -86,7 +87,9 @@ class Comparison(Result):
     cautions: list[str]
     """Reasons to doubt that the data are what the study expects. They lead `notes` too."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
     _notes: list[str] = field(repr=False)
     _check: Callable[[], PredictiveCheck] = field(repr=False, compare=False)
 
@@ -111,7 +114,13 @@ class Comparison(Result):
         return self._notes + self.fit_check.notes()
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON holds it."""
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         names = [each.name for each in fields(self) if each.name not in _UNRECORDED]
         names += ["fit_p_value", "no_model_fits", "notes"]
         return record(self, *names, calibrations=[*map(asdict, self.calibrations)])

@@ -46,7 +46,9 @@ class Baseline(Estimate):
     """A conventional design's utility."""
 
     name: str
+    """What sort of design it is."""
     design: Design
+    """What each participant gets."""
     gain: Estimate
     """The chosen design's utility less this one's."""
     allowed: bool
@@ -55,10 +57,18 @@ class Baseline(Estimate):
     """About how many participants it needs for each one that the chosen design needs. None with
     fewer than two generating models, or where either design tells them nothing."""
     people_ratio_se: float | None
+    """The standard error of `people_ratio`."""
     is_own: bool = False
     """Whether it is one of the user's, from `against`."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         names = (
             "name",
             "design",
@@ -78,9 +88,13 @@ class BestDesign(Evaluation):
     """The design that a search chose, scored again on fresh random numbers."""
 
     baselines: list[Baseline]
+    """Conventional designs of the same size, and those of `against`."""
     search: str
+    """The name of the search that ran."""
     effort: float
+    """How much it was allowed to compute, with 1 for the usual."""
     diagnostics: Mapping[str, Any] = field(repr=False)
+    """What `mcmc` or `smc` reports of its sampling."""
     samples: list[Design] = field(repr=False)
     """Good designs, from the searches that sample them."""
     session: Design | None = field(repr=False)
@@ -100,6 +114,13 @@ class BestDesign(Evaluation):
             return self._slices()
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         extras = {"samples": self.samples, "session": self.session, "diagnostics": self.diagnostics}
         baselines = [each.to_dict() for each in self.baselines]
         own = {"baselines": baselines, "search": self.search, "effort": self.effort}

@@ -78,9 +78,13 @@ class EffectRow:
     participants: int
     """In each of the two groups."""
     model: str
+    """The model's name."""
     parameter: str
+    """The one in which the groups differ."""
     power: float
+    """That chance."""
     power_se: float
+    """The standard error of `power`."""
 
 
 @dataclass(frozen=True)
@@ -88,20 +92,32 @@ class EffectPower(Result):
     """The power of `fit` to find that two groups differ."""
 
     design: Design
+    """What each participant gets."""
     effect: dict[str, float]
     """By parameter, in within-group standard deviations of its normal score."""
     target: float
+    """The power that was aimed for."""
     needed: Needed
     """People in each group, for the model and effect that need most."""
     rows: list[EffectRow] = field(repr=False)
+    """For each model, effect and size of group."""
     pilot: GroupPriors | None = field(repr=False)
     """Where the priors came from, if from data."""
     notes: list[str]
+    """What to know before relying on the result."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON holds it."""
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         tables = {"needed": asdict(self.needed), "rows": [asdict(row) for row in self.rows]}
         names = "design", "effect", "target", "notes", "seed"
         return record(self, *names, **tables, method="simulation")

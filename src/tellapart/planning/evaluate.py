@@ -30,7 +30,9 @@ class Evaluation(Estimate, Result):
     """A design's utility: its `value`, standard error `se` and `method`."""
 
     design: Design
+    """What each participant gets."""
     utility: str
+    """The name of the utility."""
     threshold: float | None
     """The Bayes factor that counts as decisive, if that is the utility."""
     notes: list[str]
@@ -38,7 +40,9 @@ class Evaluation(Estimate, Result):
     lower_bound: bool
     """Whether a classifier stood in for a likelihood, so that the true value is no lower."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     _jobs: Jobs = field(repr=False)
 
@@ -52,7 +56,13 @@ class Evaluation(Estimate, Result):
             return recovery_matrix(analysis, self.design, (self.seed, RECOVERING))
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON holds it."""
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         names = "design", "utility", "value", "se", "method", "lower_bound", "notes", "seed"
         return record(self, *names, *(["threshold"] if self.threshold else []))
 

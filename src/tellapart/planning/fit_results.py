@@ -48,11 +48,20 @@ class ParameterFit(Result):
     cautions: list[str]
     """Reasons to doubt that the data are what the study expects. They lead `notes` too."""
     notes: list[str]
+    """What to know before relying on the result."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON holds it, which is without the draws."""
+        """The result as JSON holds it, which is without the draws.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         names = [each.name for each in fields(self) if each.name not in ("study", "draws")]
         return record(self, *names)
 

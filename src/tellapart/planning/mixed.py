@@ -51,21 +51,29 @@ class MixedRow:
     """What to expect of a group drawn from a population in which `model` is the commonest."""
 
     participants: int
+    """The size of the group."""
     model: str
+    """The commonest model's name."""
     power: float
     """The chance that `compare` is decisive for the commonest model."""
     power_se: float
+    """The standard error of `power`."""
     misleading: float
     """The same for any other model."""
     misleading_se: float
+    """The standard error of `misleading`."""
     named: float
     """The chance that it names the commonest model, decisively or not."""
     named_se: float
+    """The standard error of `named`."""
     fixed_power: float
     """The chance of a decisive Bayes factor for it, from taking everyone to follow one model."""
     fixed_power_se: float
+    """The standard error of `fixed_power`."""
     fixed_misleading: float
+    """The same for any other model."""
     fixed_misleading_se: float
+    """The standard error of `fixed_misleading`."""
 
 
 @dataclass(frozen=True)
@@ -73,12 +81,15 @@ class MixedPower:
     """The chances of `compare`'s verdict, from simulated studies."""
 
     supposition: str
+    """The models' supposed shares, in words."""
     frequencies: dict[str, float]
     """The shares in the case that needs most people. With a pilot, their mean."""
     commonest: str
     """In that case."""
     rows: list[MixedRow]
+    """For each commonest model and size of group."""
     needed: Needed
+    """The participants that reach the target in the hardest case."""
     needed_by_model: dict[str, Needed]
     """For each case, by its commonest model."""
 

@@ -64,11 +64,15 @@ class GroupPriors(Result):
     fit_check: PredictiveCheck = field(repr=False)
     """The pilot's data beside the models' predictions, and a `p_value` for their fit."""
     hyperprior: str
+    """The name of the prior on the group's distribution."""
     participants: int
+    """How many the pilot had."""
     summary: str
     """What was read."""
     notes: list[str]
+    """What to know before relying on the result."""
     seed: int
+    """Repeats this result."""
     cautions: list[str]
     """Reasons to doubt that the data are what the study expects. They lead `notes` too."""
 
@@ -78,7 +82,13 @@ class GroupPriors(Result):
         return self.study.priors
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON holds it."""
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         found = "priors", "uncertainty", "shares", "fitted_to_everyone"
         about = "hyperprior", "participants", "summary", "notes", "seed"
         return record(self, *found, *about, fit_p_value=self.fit_check.p_value)

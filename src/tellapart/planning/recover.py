@@ -46,15 +46,26 @@ class ParameterRecovery(Result):
     """`model`, `parameter`, the `correlation` of estimate with truth, the `reliability` between
     two sessions, and the `coverage` of 95% intervals. Each has an `_se`, from so many `people`."""
     design: Design
+    """What each participant gets."""
     estimator: str
+    """How the parameters were estimated, in words."""
     examples: dict[tuple[str, str], Array] = field(repr=False)
     """By model and parameter, for some of the people: the truth, and each session's estimate."""
     notes: list[str]
+    """What to know before relying on the result."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON holds it, which is without the examples."""
+        """The result as JSON holds it, which is without the examples.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         return record(self, "rows", "design", "estimator", "notes", "seed", method="simulation")
 
 

@@ -46,7 +46,9 @@ class Needed:
     """The least number of participants that reaches the target power. None if none will do."""
 
     participants: int | None
+    """That number."""
     low: int | None
+    """The least that might do, given the errors of the powers."""
     high: int | None
     """With `low`, the same if every power were two standard errors higher or lower."""
 

@@ -35,18 +35,28 @@ class Scenario:
     """The design among people who come from other priors."""
 
     name: str
+    """What is different about the priors."""
     priors: dict[str, dict[str, str]]
+    """Each model's priors as text, by parameter."""
     value: Estimate
     """The design's utility, if the analysis uses these priors."""
     best: Estimate
     """The same for `best_design`, which was made for them."""
     best_design: Design
+    """The best design for these priors."""
     loss: Estimate
     """`best` less `value`."""
     with_original_analysis: Estimate | None
     """The design's utility if the analysis keeps the study's priors, where that has a meaning."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         return {k: asdict(v) if isinstance(v, Estimate) else v for k, v in vars(self).items()}
 
 
@@ -55,13 +65,26 @@ class Sensitivity(Estimate, Result):
     """A design's utility under the study's priors, and its `scenarios` under others."""
 
     design: Design
+    """What each participant gets."""
     utility: str
+    """The name of the utility."""
     scenarios: list[Scenario] = field(repr=False)
+    """One for each of the other priors."""
     notes: list[str]
+    """What to know before relying on the result."""
     seed: int
+    """Repeats this result."""
     study: Study = field(repr=False)
+    """The task and models that it is about."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as JSON holds it.
+
+        Returns
+        -------
+        dict
+            Of plain numbers, texts and lists, as `--json` prints it.
+        """
         names = "design", "utility", "value", "se", "method", "notes", "seed"
         scenarios = [scenario.to_dict() for scenario in self.scenarios]
         return record(self, *names, scenarios=scenarios)

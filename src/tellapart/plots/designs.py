@@ -40,7 +40,18 @@ _NAME_WIDTH = 20
 
 @plot
 def surface(result: BestDesign) -> Figure:
-    """The utility around the best design: a map of two of its numbers, or a profile for each."""
+    """The utility around the best design: a map of two of its numbers, or a profile for each.
+
+    Parameters
+    ----------
+    result : BestDesign
+        What `design` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A map, or a panel for each profile.
+    """
     slices = result.surface
     name = utility_label(result.utility, result.study.has_likelihoods)
     if len(slices[0].axes) == 2:
@@ -95,7 +106,18 @@ def _edges(centres: np.ndarray) -> np.ndarray:
 
 @plot
 def samples(result: BestDesign) -> Figure:
-    """The good designs from mcmc or smc, with the chosen one."""
+    """The good designs from mcmc or smc, with the chosen one.
+
+    Parameters
+    ----------
+    result : BestDesign
+        What `design` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        One panel.
+    """
     if not result.samples:
         raise TellapartError(f"the search {result.search} draws no samples; use mcmc or smc")
     names = [k for k in result.design if k not in ("trials", *result.study.task.labels)][:2]
@@ -124,6 +146,16 @@ def schedule(result: Evaluation) -> Figure:
     """A bandit design's rates on every trial, with the choices that each model would make.
 
     Beneath it are the first few of a search's baselines.
+
+    Parameters
+    ----------
+    result : Evaluation
+        What `evaluate` or `design` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A strip of rates and a panel of choices for each design.
     """
     designs = {f"this design ({result})": result.design}
     for each in getattr(result, "baselines", [])[:4]:
@@ -136,6 +168,16 @@ def gains(result: BestDesign) -> Figure:
     """The people that each conventional design needs, for each one that the chosen design needs.
 
     Where there is no such ratio, it is the gain in utility. Bars show two standard errors.
+
+    Parameters
+    ----------
+    result : BestDesign
+        What `design` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A bar for each design.
     """
     baselines = result.baselines
     if result.utility != "parameter_information" and all(b.people_ratio for b in baselines):
@@ -169,7 +211,18 @@ def _bars(bars: list[tuple[str, float, float]], measure: str) -> tuple[Figure, A
 
 @plot
 def recovery(result: Evaluation) -> Figure:
-    """How often each model wins on one participant's data from each."""
+    """How often each model wins on one participant's data from each.
+
+    Parameters
+    ----------
+    result : Evaluation
+        What `evaluate` or `design` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A matrix, with the true models down the side.
+    """
     if (found := result.recovery) is None:
         raise TellapartError("a recovery matrix needs two models of positive probability")
     size = len(found.models)
@@ -192,7 +245,18 @@ def recovery(result: Evaluation) -> Figure:
 
 @plot
 def sensitivity(result: Sensitivity) -> Figure:
-    """The design beside the best one for each of the other priors."""
+    """The design beside the best one for each of the other priors.
+
+    Parameters
+    ----------
+    result : Sensitivity
+        What `sensitivity` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A pair of bars for each of the other priors.
+    """
     scenarios, handles = result.scenarios, {}
     figure, (axes,) = panels(1, height=1.1 + 0.5 * len(scenarios), width=6)
     rows = np.arange(len(scenarios))

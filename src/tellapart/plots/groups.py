@@ -36,7 +36,18 @@ if TYPE_CHECKING:
 
 @plot
 def power(result: Power) -> Figure:
-    """The chances of a decisive and of a misleading verdict, against participants."""
+    """The chances of a decisive and of a misleading verdict, against participants.
+
+    Parameters
+    ----------
+    result : Power
+        What `power` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A column for each model that may be the commonest.
+    """
     if not result.mixed.rows:
         raise TellapartError("this power analysis has no verdicts; ask for 1,000 people or fewer")
     curves = {"this design": result.mixed.rows}
@@ -45,14 +56,36 @@ def power(result: Power) -> Figure:
 
 @plot
 def best_case(result: Power) -> Figure:
-    """The same if everyone follows one model, beside conventional designs."""
+    """As `power`, if everyone follows one model, and beside conventional designs.
+
+    Parameters
+    ----------
+    result : Power
+        What `power` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A column for each true model.
+    """
     curves = {name: each.rows for name, each in {"this design": result, **result.baselines}.items()}
     return _chances(result, curves, result.best_case_by_model, "if all follow")
 
 
 @plot
 def power_by_size(result: Power) -> Figure:
-    """The participants needed, against each one's problems or trials."""
+    """The participants needed, against each one's problems or trials.
+
+    Parameters
+    ----------
+    result : Power
+        What `power` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A line for the verdict, and one for the best case.
+    """
     if not result.sizes:
         raise TellapartError("this power analysis tried no other sizes; give it some")
     figure, (axes,) = panels(1)
@@ -100,7 +133,18 @@ def _chances(
 
 @plot
 def dry_run(result: DryRun) -> Figure:
-    """The true model's probability, and the parameters' errors, as sessions go on."""
+    """The true model's probability, and the parameters' errors, as sessions go on.
+
+    Parameters
+    ----------
+    result : DryRun
+        What `dry_run` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each measure, with a line for each strategy.
+    """
     parameters = [*result.strategies["adaptive"].rmse]
     handles = {}
     keys = [""] * result.study.has_rivals + parameters
@@ -118,7 +162,18 @@ def dry_run(result: DryRun) -> Figure:
 
 @plot
 def posteriors(result: Comparison) -> Figure:
-    """Each participant's posterior, as a column. They are sorted by their best model."""
+    """Each participant's posterior, as a column. They are sorted by their best model.
+
+    Parameters
+    ----------
+    result : Comparison
+        What `compare` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Stacked bars.
+    """
     names, people = result.study.names, result.participants
     table = np.array([[row["posterior"][name] for name in names] for row in people])
     order = np.lexsort([-table.max(axis=1), table.argmax(axis=1)])
@@ -140,7 +195,18 @@ def posteriors(result: Comparison) -> Figure:
 
 @plot
 def calibration(result: Power | Comparison) -> Figure:
-    """Stated probabilities against how often they came true, before and after calibration."""
+    """Stated probabilities against how often they came true, before and after calibration.
+
+    Parameters
+    ----------
+    result : Power | Comparison
+        What `power` or `compare` returned, for a study with a simulator.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each size of group.
+    """
     if not (found := {each.participants: each for each in result.calibrations}):
         raise TellapartError("every model has a likelihood, so nothing was calibrated")
     sizes = [*found][:: stride(len(found), 6)]

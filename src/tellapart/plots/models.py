@@ -25,7 +25,18 @@ if TYPE_CHECKING:
 
 @plot
 def priors(result: Study | Result) -> Figure:
-    """The density of each free parameter, for a study or any result."""
+    """The density of each free parameter.
+
+    Parameters
+    ----------
+    result : Study | Result
+        A study, or any result.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each parameter.
+    """
     study: Study = getattr(result, "study", result)  # type: ignore[arg-type]
     free = [(m, model, name) for m, model in enumerate(study.models) for name in model.prior.free]
     if not free:
@@ -70,5 +81,15 @@ def predictions(
     """Each model's mean response under its priors, with the design's points on it.
 
     With several design variables the bands are at the design's own points, in order.
+
+    Parameters
+    ----------
+    result : Evaluation | Sensitivity | Power | EffectPower | ParameterRecovery
+        Any result that has a `design`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each model, or in a sequence task for each measure.
     """
     return presentation_of(result.study).plot_predictions(result.design)

@@ -42,7 +42,18 @@ _MOST_NAMED = 12
 
 @plot
 def estimates(result: ParameterFit) -> Figure:
-    """Each participant's mean and 95% interval, in order, over the population's."""
+    """Each participant's mean and 95% interval, in order, over the population's.
+
+    Parameters
+    ----------
+    result : ParameterFit
+        What `fit` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each parameter.
+    """
     people = _by_parameter(result.participants)
     population = _by_parameter(result.group)
     group_of = dict(zip(result.ids, result.groups or [""] * len(result.ids), strict=True))
@@ -74,7 +85,18 @@ def estimates(result: ParameterFit) -> Figure:
 
 @plot
 def effects(result: ParameterFit) -> Figure:
-    """Each group's and covariate's effect on each parameter, with its 95% interval."""
+    """Each group's and covariate's effect on each parameter, with its 95% interval.
+
+    Parameters
+    ----------
+    result : ParameterFit
+        What `fit` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each term.
+    """
     if not result.effects:
         raise TellapartError("no effect was fitted; name a group or covariates in [data]")
     terms = list(dict.fromkeys(row["term"] for row in result.effects))
@@ -96,7 +118,18 @@ def effects(result: ParameterFit) -> Figure:
 
 @plot
 def parameter_recovery(result: ParameterRecovery) -> Figure:
-    """For each parameter, estimates against the truth, and one session's against the other's."""
+    """For each parameter, estimates against the truth, and one session's against the other's.
+
+    Parameters
+    ----------
+    result : ParameterRecovery
+        What `recover` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Two panels for each parameter.
+    """
     pairs_abreast = 1 if len(result.rows) < 4 else 2
     figure, every = panels(2 * len(result.rows), height=2.1, width=2.4, most=2 * pairs_abreast)
     for row, accuracy, retest in zip(result.rows, every[::2], every[1::2], strict=True):
@@ -120,7 +153,18 @@ def parameter_recovery(result: ParameterRecovery) -> Figure:
 
 @plot
 def effect_power(result: EffectPower) -> Figure:
-    """The chance of finding each effect, against the people in each group."""
+    """The chance of finding each effect, against the people in each group.
+
+    Parameters
+    ----------
+    result : EffectPower
+        What `power` with an `effect` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A line for each effect.
+    """
     figure, (axes,) = panels(1, height=3.2, width=5.5)
     handles = {}
     for index, (key, rows) in enumerate(_by_parameter(map(asdict, result.rows)).items()):

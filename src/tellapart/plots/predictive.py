@@ -24,7 +24,15 @@ _BAND_SDS = 1.96
 def data_and_predictions(result: Comparison | GroupPriors | BestDesign) -> Figure:
     """Means over everyone's trials, with the posterior predictive band and each model's own fit.
 
-    For a result of `compare`, of `infer_priors`, or of `design` with a pilot.
+    Parameters
+    ----------
+    result : Comparison | GroupPriors | BestDesign
+        What `compare`, `infer_priors`, or `design` with a pilot returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each statistic.
     """
     found: Any = getattr(result, "pilot", result)
     if found is None:

@@ -10,7 +10,14 @@ from tellapart.core.text import printable
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Show how far the work inside has come, if standard error is a terminal."""
+    """Show how far the work inside has come, if standard error is a terminal.
+
+    Use it as `with ta.progress(): ...`.
+
+    Yields
+    ------
+    None
+    """
     if not sys.stderr.isatty():
         yield
         return

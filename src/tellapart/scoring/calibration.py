@@ -39,12 +39,17 @@ class Calibration:
     """A group's log evidence is `slope` times its summed score, plus the model's offset."""
 
     participants: int
+    """The size of the group."""
     slope: float
+    """Below 1 where summed scores would be overconfident."""
     offsets: dict[str, float]
+    """By model."""
     simulated: int
     """Participants from each model who were grouped to fit this, and again to check it."""
     before: list[Band]
+    """Bands of stated probability, with how often they came true, for the scores as summed."""
     after: list[Band]
+    """The same once they are calibrated."""
 
     @property
     def limit(self) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -63,12 +63,12 @@ class Bandit(BanditSettings, ChoiceTask):
         return self.vary == "trial"
 
     def form(self, definition: object, priors: Sequence[str]) -> Form:
-        if not isinstance(definition, Learner | Rule):
+        if not isinstance(definition, tuple(self.players)):
             raise TellapartError(
                 f"a bandit model must be a tellapart.Learner or Simulator, not {definition!r}"
             )
         # A copy is traced afresh, so a new study sees any change in what the functions refer to.
-        return copy(definition)
+        return cast(Form, copy(definition))
 
     def design(self, columns: Mapping[str, Array]) -> Design:
         return checked_design(self, columns)
