@@ -114,6 +114,23 @@ def test_a_hopeless_model_never_needs_the_slow_sampler(monkeypatch):
     assert session.parameters["folded"]["b"]["mean"] == pytest.approx(0.3, abs=0.001)
 
 
+def test_a_hopeless_model_still_reports_its_minor_mode():
+    def arch(x):
+        return 0.7 + 1.2 * x - 1.6 * x**2
+
+    def folded(x, a, b):
+        return (1 - x) * np.minimum(abs(a), 1) + x * b
+
+    priors = {"a": "normal(0.5, 0.4)", "b": "beta(1, 1)"}
+    models = {"folded": {"use": folded, "priors": priors}, "arch": {"use": arch}}
+    session = Session(ta.make_study(task=TRIALS, design={"x": [0, 0.5, 1]}, models=models))
+    session.tell({"x": [0.5, 1], "trials": 2000}, [1800, 600])
+    session.tell({"x": [0, 1], "trials": 10**6}, [700_000, 300_000])
+    minor = 1 / (1 + np.exp((1.2**2 - 0.2**2) / (2 * 0.4**2)))  # The prior's share at -0.7.
+    sd = 1.4 * np.sqrt(minor * (1 - minor))
+    assert session.parameters["folded"]["a"]["sd"] == pytest.approx(sd, rel=0.05)
+
+
 @pytest.mark.parametrize("steps", [1, 200])
 def test_the_bayes_factor_stays_that_of_compare(steps):
     import pandas as pd

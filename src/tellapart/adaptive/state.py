@@ -162,7 +162,9 @@ class State:
         """Close enough to describe the parameters. A ridge or several modes take more points."""
         found = self.posteriors
         for m, tracker in enumerate(self.trackers):
-            if tracker.components > 1 and found[m].effective_size < _ESS_TO_REPORT:
+            if tracker.may_lack_a_mode:
+                found[m] = self._within(m, 0)
+            elif tracker.components > 1 and found[m].effective_size < _ESS_TO_REPORT:
                 found[m] = max(found[m], self._within(m, 0), key=lambda each: each.effective_size)
         return found
 

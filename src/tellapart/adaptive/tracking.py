@@ -87,6 +87,8 @@ class Tracker:
     """`effective_sizes` when the points were drawn."""
     components: int = 1
     """Of the mixture that they came from. Later ones get no fewer, lest modes be lost."""
+    may_lack_a_mode: bool = False
+    """Whether it was ever spared a search that it needed."""
 
     @classmethod
     def before_data(cls, belief: Belief, points: int, thinned_points: int) -> "Tracker":
@@ -117,19 +119,22 @@ class Tracker:
         moved = new._resampled(likelihood, rng)
         prior = self.belief.prior
         has_slopes = self.belief.layout.has_slopes
-        error = moved.posterior.error if matters else 0
-        if moved.posterior.is_ruled_out or (error > RELIABLE and not has_slopes):
-            (found,) = find_posteriors(self.belief, likelihood, rng, RELIABLE)
-            return moved._restarted(found, likelihood, rng)
+        error = moved.posterior.error
         expected = self.posterior.log_evidence + fit.max() - _SURPRISING
         is_surprising = moved.posterior.log_evidence < expected
         has_collapsed = new.posterior.effective_size < _COLLAPSED_ESS
-        if matters and has_slopes and (is_surprising or has_collapsed or error > _UNUSABLE_ERROR):
+        is_in_doubt = error > RELIABLE
+        if has_slopes:
+            is_in_doubt = is_surprising or has_collapsed or error > _UNUSABLE_ERROR
+        if moved.posterior.is_ruled_out or (is_in_doubt and matters and not has_slopes):
+            (found,) = find_posteriors(self.belief, likelihood, rng, RELIABLE)
+        elif is_in_doubt and matters:
             found = corrected(moved.posterior, prior, likelihood, rng, RELIABLE)
             if found.error > _UNUSABLE_ERROR:
                 found = nested_sample(likelihood, prior, rng)
-            return moved._restarted(found, likelihood, rng)
-        return moved
+        else:
+            return replace(moved, may_lack_a_mode=self.may_lack_a_mode or is_in_doubt)
+        return moved._restarted(found, likelihood, rng)
 
     def thinned_afresh(self, points: int) -> "Tracker":
         """To about this many equally weighted points, and more if it has nuisance parameters."""
