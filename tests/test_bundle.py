@@ -261,6 +261,26 @@ def test_both_engines_agree_on_the_same_trials(name, tmp_path):
         assert np.mean(shares) > 0.98
 
 
+def logistic_with_no_lapse(sooner, later_delay, k, tau):
+    return special.expit(tau * (100 / (1 + k * later_delay) - sooner))
+
+
+def test_a_slip_weighs_as_in_python_where_a_chance_rounds_to_one(tmp_path):
+    priors = {"k": "loguniform(1e-5, 1)", "tau": "uniform(0.5, 5)"}
+    models = {
+        "stated": {"use": "exponential_discounting", "priors": priors | {"lapse": 0}},
+        "traced": {"use": logistic_with_no_lapse, "priors": priors},
+    }
+    session = ta.Session(study := trials(models, design={}), seed=1)
+    steps = []
+    for sooner, delay, response in (90, 3650, 1), (2, 1, 0):
+        design = session.ask(sooner=sooner, later_delay=delay)
+        session.tell(design, response)
+        steps.append({"design": design, "response": response})
+    (found,) = replayed(study, tmp_path, {"steps": steps})
+    assert found["log_evidence"] == pytest.approx(session.log_evidence, abs=0.05)
+
+
 def test_the_thin_mode_of_a_model_that_jumps_is_found(tmp_path):
     model = own(all_or_none, threshold="normal(0, 1)", low="uniform(0, 0.5)")
     study = trials({"m": model}, {"x": {"min": -3, "max": 3}})

@@ -1,7 +1,8 @@
 """A model, as the engine takes it: its prior, and its function in JavaScript."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +29,25 @@ _ACROSS_JUMPS = 4
 """How many times more points a model gets if its predictions jump."""
 _MOST_WORDINGS = 500
 """Combinations of the words that a model takes. Each gets a copy of its arithmetic."""
+_TRIED = 64
+_NEARLY_CERTAIN = 1e-6
+"""If so many draws from its prior come this near to 0 or 1, a model carries its log odds too."""
 _NOT_THE_MODELS = {"numpy", "scipy", "compile", "bundling"}
 """Folders whose lines are never the ones to mend."""
+
+Parts = Callable[[Any], Sequence[Any]]
+"""From what a function returned: the parts of a prediction, a log density, or the log odds."""
 
 
 def described(task: Trials, model: Model, candidates: Points, has_rivals: bool) -> dict[str, Any]:
     with within(f"model {model.name!r}"):
-        cases = _cases(task, model, candidates)
+        curve = task.responder(model).formula
+        prediction = partial(task.response.prediction, model.name, check=_within_limits)
+        cases = _cases(task, model, candidates, curve, prediction)
+        functions = {"predict": cases}
+        if _is_ever_certain(task, model, candidates) and curve.in_log_odds:
+            with stand_ins(curve.function):
+                functions["logOdds"] = _cases(task, model, candidates, curve.in_log_odds, _alone)
         prior = priors.described(model.prior)
     nodes = ancestry(node for case in cases for node in case.results)
     jumps = any(n.operation in JUMPS and not n.is_data for n in nodes)
@@ -49,13 +62,29 @@ def described(task: Trials, model: Model, candidates: Points, has_rivals: bool) 
         "prior": prior,
         "points": points * (_ACROSS_JUMPS if jumps else 1),
         "jumps": jumps or not model.prior.continuous.all(),
-        "predict": Code(javascript.function(cases, data, model.prior.free)),
+    } | {
+        name: Code(javascript.function(own, data, model.prior.free))
+        for name, own in functions.items()
     }
 
 
-def _cases(task: Trials, model: Model, candidates: Points) -> list[Case]:
+def _is_ever_certain(task: Trials, model: Model, candidates: Points) -> bool:
+    """Whether a binary response's chance can come so near 0 or 1 that it loses its digits."""
+    if not task.response.is_binary:
+        return False
+    theta = model.prior.draw(_TRIED, np.random.default_rng(0))
+    (chance,) = task.predict(model, candidates, theta)
+    return bool(np.minimum(chance, 1 - chance).min() < _NEARLY_CERTAIN)
+
+
+def _alone(returned: Any) -> list[Any]:
+    return [returned]
+
+
+def _cases(
+    task: Trials, model: Model, candidates: Points, curve: Curve, parts: Parts
+) -> list[Case]:
     """A model gets real words, so it is traced once for each combination of them."""
-    curve = task.responder(model).formula
     names = [name for name in curve.variables if name in task.words]
     wordings = sorted({*zip(*(candidates[name].tolist() for name in names), strict=True)}) or [()]
     if len(wordings) > _MOST_WORDINGS:
@@ -70,13 +99,13 @@ def _cases(task: Trials, model: Model, candidates: Points) -> list[Case]:
             Node("equal", Node("data", label=(name, 0)), constant(task.words[name].index(word)))
             for name, word in words.items()
         )
-        cases += [Case(given + c.conditions, c.results) for c in _traced(task, model, curve, words)]
+        cases += [
+            Case(given + c.conditions, c.results) for c in _traced(model, curve, parts, words)
+        ]
     return cases
 
 
-def _traced(task: Trials, model: Model, curve: Curve, words: Mapping[str, str]) -> tuple[Case, ...]:
-    """The results are the parts of a prediction, or a log density."""
-
+def _traced(model: Model, curve: Curve, parts: Parts, words: Mapping[str, str]) -> tuple[Case, ...]:
     def run(_: object) -> Any:
         given = priors.arguments(model.prior)
         given |= {name: symbols("data", name, (1, 1)) for name in curve.variables}
@@ -84,7 +113,7 @@ def _traced(task: Trials, model: Model, curve: Curve, words: Mapping[str, str]) 
         returned = curve.function(**{name: given[name] for name in curve.arguments})
         if isinstance(returned, Symbolic) and returned.size > 1:  # A stack of categories.
             returned = list(returned)
-        return task.response.prediction(model.name, returned, _within_limits)
+        return parts(returned)
 
     try:
         with stand_ins(curve.function):

@@ -1,6 +1,7 @@
 """A curve's log odds, worked out from its arithmetic where its probability rounds to 0 or 1.
 
-Each number is kept as a bulk and a tail, so that 1 - 1e-40 is not taken for 1.
+Each number is kept as a bulk and a tail, so that 1 - 1e-40 is not taken for 1. The
+arithmetic here runs on symbols too, which is how a bundle gets it.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ from tellapart.core.arrays import Array
 
 _APART = 1e-9
 """A term that is less than this share of another goes to the tail."""
+_AGREEMENT = 1e-7
+"""Log odds that give another probability than the function does, by this share, are not used."""
 _LEAST_LOG = -690.0
 """Functions that only approach 0 stop at about e to this power, short of underflowing."""
 
@@ -48,13 +51,12 @@ def _log_odds(function: Callable[..., Any], probability: Node, /, **arguments: A
             values[node] = _apply(node.operation, *(values[each] for each in node.inputs))
         else:
             leaf = node.label if node.operation == "constant" else arguments[node.label[0]]
-            values[node] = np.asarray(leaf, float), np.zeros(())
+            values[node] = np.multiply(leaf, 1.0), np.zeros(())
     bulk, tail = values[probability]
     found = np.log(bulk + tail) - np.log((1 - bulk) - tail)
     plain = np.clip(function(**arguments), 0, 1)
-    return np.where(
-        np.isclose(special.expit(found), plain, 1e-7, 1e-10), found, special.logit(plain)
-    )
+    agrees = np.abs(special.expit(found) - plain) <= _AGREEMENT * plain + _APART / 10
+    return np.where(agrees, found, special.logit(plain))
 
 
 def _apply(operation: str, *inputs: Split) -> Split:
@@ -81,10 +83,10 @@ def _apply(operation: str, *inputs: Split) -> Split:
         case "tanh":
             return np.sign(a), -np.sign(a) * 2 / (1 + _exp(2 * np.abs(a)))
         case "erfc":
-            beyond = np.maximum(special.erfc(np.abs(a)), np.isfinite(a) * np.exp(_LEAST_LOG))
+            beyond = np.maximum(special.erfc(np.abs(a)), (np.abs(a) < np.inf) * np.exp(_LEAST_LOG))
             return np.where(a < 0, 2, beyond), np.where(a < 0, -beyond, 0)
     plain = getattr(special if operation == "gammaln" else np, operation)
-    return np.asarray(plain(*(bulk + tail for bulk, tail in inputs)), float), np.zeros(())
+    return plain(*(bulk + tail for bulk, tail in inputs)) * 1.0, np.zeros(())
 
 
 def _sum(a: Array, b: Array, tail: Array) -> Split:
@@ -98,4 +100,4 @@ def _sum(a: Array, b: Array, tail: Array) -> Split:
 
 
 def _exp(x: Array) -> Array:
-    return np.exp(np.where(np.isfinite(x), np.clip(x, _LEAST_LOG, -_LEAST_LOG), x))
+    return np.exp(np.where(np.abs(x) < np.inf, np.clip(x, _LEAST_LOG, -_LEAST_LOG), x))

@@ -3,6 +3,8 @@
 
 /** Keeps the chances on a grid from all being 0. */
 const LEAST_LOG_DENSITY = -200;
+/** A chance this near to 1 keeps under seven digits of its complement. */
+const LOG_FEW_DIGITS = Math.log(1e-9);
 
 /** Each family adds `canBe`, `sums`, `term` and `sample`. */
 class Family {
@@ -104,6 +106,17 @@ class Binomial extends Categorical {
     const miss = new Float64Array(hit.length);
     for (let i = 0; i < hit.length; i++) miss[i] = 1 - hit[i];
     return [hit, miss];
+  }
+
+  /** Where a chance has lost its digits, the log odds stand in for its log. */
+  termsAt(model, x, points) {
+    const terms = super.termsAt(model, x, points);
+    return (isMiss) => {
+      const term = terms(isMiss);
+      if (!model.logOdds || !term.some((each) => each < LOG_FEW_DIGITS)) return term;
+      const [odds] = model.logOdds(x, points.theta, points.count);
+      return term.map((each, i) => (each < LOG_FEW_DIGITS ? (isMiss ? -odds[i] : odds[i]) : each));
+    };
   }
 
   canBe([response], trials) {
