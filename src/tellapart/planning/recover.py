@@ -164,7 +164,7 @@ def _measures(found: Estimates, weight: Array) -> dict[str, float]:
     ratios = (
         (truth * estimate, (truth_squared + estimate_squared) / 2),
         (estimate * estimate[::-1], estimate_squared),
-        (found.tail >= INTERVAL[0], 1),
+        (found.tail >= INTERVAL[0], np.ones(1)),
     )
     measures = {}
     for name, (terms, scale) in zip(MEASURES, ratios, strict=True):
