@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,14 @@ from scipy.stats import binom
 
 import tellapart as ta
 from tellapart.planning import mixed, replicates
+from tellapart.planning.cohort import simulate_cohort
 from tellapart.planning.compare import compare
 from tellapart.planning.power import power
 from tellapart.planning.simulate import simulate
+from tellapart.planning.studies import Studies
+from tellapart.reading.design import read_design
 from tellapart.report.summary import summarise
+from tellapart.scoring.scorer import prepare
 
 ALONE = {"baselines": False, "sizes": [], "seed": 1}
 LAG = {"lag": {"min": 0, "max": 100}}
@@ -43,17 +48,30 @@ def coin_power(chances, probabilities, model, people):
     return np.array([weight @ factor, weight @ (factor >= bar), weight @ (factor <= -bar)])
 
 
+def plain_power(size, share):
+    """Of the verdict, where everyone's model is plain to see."""
+    counts = np.arange(size + 1)
+    risk = 1 / (1 + 2.0**size * beta(counts + 1, size - counts + 1))
+    protected = (1 - risk) * betainc(size - counts + 1, counts + 1, 0.5) + risk / 2
+    return binom.pmf(counts, size, share) @ (protected >= 10 / 11)
+
+
 def estimates(row):
     names = "mean_log_bayes_factor", "power", "misleading"
     return (np.array([getattr(row, name + end) for name in names]) for end in ("", "_se"))
 
 
 @pytest.fixture
-def summed(monkeypatch):
-    """For tests of summed evidence, which need no simulated verdicts."""
+def no_verdicts(monkeypatch):
     unknown = replicates.Needed(None, None, None)
     nothing = mixed.MixedPower("", {}, "", [], unknown, {})
     monkeypatch.setattr(mixed, "mixed_power", lambda *_: nothing)
+
+
+@pytest.fixture
+def summed(monkeypatch, no_verdicts):
+    """For tests of cheap summed evidence, which need no cohort either."""
+    monkeypatch.setattr(sys.modules[power.__module__], "simulate_cohort", lambda *_: None)
 
 
 @pytest.fixture
@@ -157,7 +175,7 @@ def test_baselines_and_sizes():
         ),
     ],
 )
-@pytest.mark.usefixtures("summed")
+@pytest.mark.usefixtures("no_verdicts")
 def test_simulated_data_give_the_power_through_compare(study, design, model):
     groups, size = 150, 4
     rows = power(study, design, participants=size, se=0.01, **ALONE).rows
@@ -191,18 +209,49 @@ def test_a_mixed_population_against_every_possible_group():
 
 def test_needed_is_for_the_verdict_and_the_best_case_for_summed_evidence():
     found = power(coins([0.001, 0.999]), "lag=1", participants=[1, 5], **ALONE)
-
-    def chance(size):
-        counts = np.arange(size + 1)
-        risk = 1 / (1 + 2.0**size * beta(counts + 1, size - counts + 1))
-        protected = (1 - risk) * betainc(size - counts + 1, counts + 1, 0.5) + risk / 2
-        return binom.pmf(counts, size, 0.75) @ (protected >= 10 / 11)
-
-    assert chance(found.needed.participants) == pytest.approx(0.8, abs=0.06)
+    assert plain_power(found.needed.participants, 0.75) == pytest.approx(0.8, abs=0.06)
     assert found.best_case.participants == 1
     one, _, five, _ = found.mixed.rows
     assert (one.power, five.power) == pytest.approx((0.75, 0), abs=0.06)
     assert summarise(found).answer.count("75% of people follow one model") == 1
+
+
+def test_needed_may_lie_far_above_the_sizes_that_are_shown():
+    options = {"frequencies": {"m0": 0.6, "m1": 0.4}, "se": 0.1} | ALONE
+    needed = power(coins([0.001, 0.999]), "lag=1", participants=[16, 20, 24], **options).needed
+    enough = next(size for size in range(6, 1000) if plain_power(size, 0.6) >= 0.8)
+    assert 100 < needed.low <= enough <= needed.high
+
+
+def test_ranked_studies_state_their_error_and_need_fewer_chains():
+    study, size = coins([0.001, 0.999]), 30
+    design = read_design(study, "lag=1")
+    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], False, (1,))
+    shares = np.array([[0.75, 0.25]])
+    errors = []
+    for seed in range(6):
+        studies = Studies(cohort, shares, study.probabilities, 10, np.random.default_rng(seed), {})
+        studies.measure(size, 0.03)
+        found, se = studies.chances(size)
+        errors.append((found[0] - plain_power(size, 0.75)) / se[0])
+        assert se[0] <= 0.03
+        assert len(studies.results[size]) < found[0] * (1 - found[0]) / 0.03**2 / 2
+    assert np.mean(np.square(errors)) < 3
+
+
+@pytest.mark.usefixtures("no_verdicts")
+def test_the_cohort_gives_the_best_case_where_nothing_is_cheap(monkeypatch):
+    cheap = power(bandit(), "rates=0.3,0.6", participants=[1, 20], se=0.005, **ALONE)
+    monkeypatch.setattr(replicates.Replicates, "if_cheap", lambda *_: None)
+    monkeypatch.delattr(replicates.Replicates, "at_any_cost")
+    costly = power(bandit(), "rates=0.3,0.6", participants=[1, 20], **ALONE)
+    for (exact, exact_se), (value, se) in zip(
+        map(estimates, cheap.rows), map(estimates, costly.rows), strict=True
+    ):
+        assert (np.abs(value - exact) <= 4 * np.hypot(se, exact_se)).all()
+        assert se[1:].max() <= 0.03
+    assert costly.best_case.low <= cheap.best_case.participants <= costly.best_case.high
+    assert not costly.notes
 
 
 def test_a_pilot_s_people_are_planned_for():

@@ -14,7 +14,7 @@ from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
 from tellapart.planning.evaluate import PREPARING, SCORING
 from tellapart.planning.groups import group_log_bayes_factors, verdicts
-from tellapart.planning.replicates import Curves, quarter_octaves
+from tellapart.planning.replicates import LARGEST_GROUP, Curves, quarter_octaves
 from tellapart.population.fitting import Population, fit_population
 from tellapart.population.samples import Samples
 from tellapart.scoring.calibration import Calibration, Groups, calibrate
@@ -97,16 +97,15 @@ def calibrated_curves(
     classifier: Classifier,
     design: Design,
     participants: Sequence[int],
-    most: int,
     threshold: float,
     target: float,
     stream: Stream,
 ) -> tuple[Curves, list[Calibration]]:
-    """Power at these sizes, and at others up to `most` until every model passes the target."""
+    """Power at these sizes, and at others until every model passes the target."""
     held_out = HeldOut(classifier, [design], stream)
     calibrations = [held_out.calibration(size) for size in participants]
     found = {each.participants: held_out.power(each, threshold) for each in calibrations}
-    for size in quarter_octaves(most):
+    for size in quarter_octaves(LARGEST_GROUP):
         if size not in found:
             found[size] = held_out.power(held_out.calibration(size), threshold)
         if (found[size][:, :, 1] @ [1, -2]).min() >= target:

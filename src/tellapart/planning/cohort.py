@@ -1,12 +1,13 @@
 """A large pool of simulated people, from which whole studies are drawn and analysed."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters, chunks
+from tellapart.core.arrays import Array, Parameters, chunks, slices
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
@@ -15,7 +16,7 @@ from tellapart.models.prior import Prior
 from tellapart.planning.control_variates import POPULATION_DRAWS, balanced, moments
 from tellapart.population.chains import table_of
 from tellapart.population.gibbs import Table
-from tellapart.population.samples import Samples
+from tellapart.population.samples import Round, Samples
 from tellapart.tasks.analysis import Analysis
 
 _PEOPLE = 4000
@@ -25,11 +26,15 @@ _LEAST_PEOPLE = 600
 _MOST_SAMPLED = 40_000
 """People times models, whose samples take under 1 GiB."""
 _FEWEST_PEOPLE = 100
+_FEWER_IF_ROUGH = 3
 _SHARED_VARIANCE = 1 / 4
 """Roughly, of a verdict, in studies with as many people as the cohort has from each model."""
 _PEOPLE_A_JOB = 500
+_PEOPLE_IN_CACHE = 16
 _SAMPLES = 256
 """For each person and model."""
+_RIDGE = 8.0
+"""Stands for the hyperpriors' precision. From 4 to 16, it foretells verdicts about as well."""
 _LEVEL = 2
 """Of the nodes, for a model whose people keep their stated evidence."""
 
@@ -42,6 +47,8 @@ class Cohort:
     """With `samples` as [people, samples, models, scores + 1], whose rows are quick to take."""
     log_evidence: Array
     """[models, people], under the stated priors."""
+    rough_evidence: Array
+    """The same from half of the samples, which shows their error."""
     moments: list[Array]
     """For each model, [moments, people]: how far a person's posterior has moved from the prior."""
     log_tilts: Array
@@ -65,23 +72,50 @@ class Cohort:
         chances = (shares[:, None] * tilts / tilts.sum(axis=1, keepdims=True)).ravel()
         if self.populations > 1:
             return chances
-        # Under the true population, people's memberships average to the shares.
+        # Under the true population, the scores average 0.
+        return balanced(chances, self._scores(shares))
+
+    def influences(self, shares: Array, size: int) -> Array:
+        """[models, people]: summed over a study of this size, these estimate the log shares.
+
+        It is one step of Fisher scoring, in the shares and the group distributions together. It
+        starts midway to equal shares, since the verdict weighs the two.
+        """
+        midway = (shares + 1 / len(shares)) / 2
+        scores = self._scores(midway)
+        chances = midway.repeat(scores.shape[1] // len(shares)) * len(shares) / scores.shape[1]
+        precision = size * (scores * chances) @ scores.T + _RIDGE * np.eye(len(scores))
+        step = np.linalg.inv(precision)[: len(shares)] @ scores
+        return np.log(midway)[:, None] / size + step
+
+    def _scores(self, shares: Array) -> Array:
+        """[log shares and moments, people]: the gradient of each person's log likelihood."""
         joint = relative(self.log_evidence.T) * shares + np.finfo(float).tiny
         members = (joint / joint.sum(axis=1, keepdims=True)).T
-        parts = [members - shares[:, None], *map(np.multiply, members, self.moments)]
-        return balanced(chances, np.vstack(parts))
+        return np.vstack([members - shares[:, None], *map(np.multiply, members, self.moments)])
 
     def study(self, people: Array) -> Table:
         """These people, for the sampler."""
-        samples = np.ascontiguousarray(np.moveaxis(self.table.samples[people], 0, -1))
+        samples = np.empty((*self.table.samples.shape[1:], len(people)), np.float32)
+        for block in slices(len(people), _PEOPLE_IN_CACHE):
+            samples[..., block] = np.moveaxis(self.table.samples[people[block]], 0, -1)
         return self.table._replace(samples=samples, terms=np.ones((1, len(people)), np.float32))
 
 
 def simulate_cohort(
-    analysis: Analysis, design: Design, populations: Sequence[Sequence[Prior]], stream: Stream
+    analysis: Analysis,
+    design: Design,
+    populations: Sequence[Sequence[Prior]],
+    is_rough: bool,
+    stream: Stream,
 ) -> Cohort:
-    """From the stated priors, or evenly from `populations` with each generating model's prior."""
+    """From the stated priors, or evenly from `populations` with each generating model's prior.
+
+    A rough one has fewer people, unless they must cover many populations.
+    """
     each = _people_from_each(len(analysis.generating))
+    if is_rough and not populations:
+        each = max(each // _FEWER_IF_ROUGH, _FEWEST_PEOPLE)
     jobs = []
     log_tilts = []
     for place, model in enumerate(analysis.generating):
@@ -100,6 +134,7 @@ def simulate_cohort(
     return Cohort(
         table._replace(samples=np.ascontiguousarray(np.moveaxis(table.samples, -1, 0))),
         np.array([own.rounds[0].log_evidence for own in samples]),
+        np.array([_from_half(own.rounds[0]) for own in samples]),
         [_moved_moments(own) for own in samples],
         np.hstack(log_tilts),
         has_error=len(populations) > 1 or each < _LEAST_PEOPLE,
@@ -138,6 +173,11 @@ def _weighed(
         else:
             found.append(Samples.of_evidence(outcomes.log_evidence[index].astype(float)))
     return found
+
+
+def _from_half(drawn: Round) -> Array:
+    half = drawn.log_weight[:, : math.ceil(drawn.log_weight.shape[1] / 2)]
+    return drawn.log_evidence + log_sum(half.T) - math.log(half.shape[1])
 
 
 def _moved_moments(samples: Samples) -> Array:

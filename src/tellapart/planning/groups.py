@@ -100,6 +100,20 @@ def group_pool(pools: dict[int, Pool], size: int, rng: np.random.Generator) -> P
     return pools[size]
 
 
+def group_verdicts(
+    analysis: Analysis, threshold: float, one: Pool, sizes: Sequence[int], rng: np.random.Generator
+) -> Array:
+    """[levels, sizes, models, quantities]: the `verdicts` if everyone follows one model."""
+    pools = {1: one}
+    found = np.empty((len(one.log_evidence), len(sizes), len(one.chances), 3))
+    for i, size in enumerate(sizes):
+        pool = group_pool(pools, size, rng)
+        for level, summed in enumerate(pool.log_evidence):
+            pairs = zip(group_log_bayes_factors(analysis, summed), pool.chances, strict=True)
+            found[level, i] = [verdicts(*pair, threshold) for pair in pairs]
+    return found
+
+
 def group_log_bayes_factors(analysis: Analysis, summed: Array) -> Array:
     """What the analysis makes of groups' summed log evidence, [generating models, groups]."""
     return log_bayes_factors(summed, analysis.probabilities[analysis.generating])

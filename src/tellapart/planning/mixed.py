@@ -10,27 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from tellapart.core.arrays import Array
-from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
 from tellapart.inference.odds import log_bayes_factors
 from tellapart.models.prior import Prior
-from tellapart.planning.cohort import Cohort, simulate_cohort
+from tellapart.planning.cohort import Cohort
 from tellapart.planning.frequencies import checked_frequencies
 from tellapart.planning.groups import verdicts
 from tellapart.planning.replicates import Needed
-from tellapart.planning.studies import MOST_PARTICIPANTS, Studies
+from tellapart.planning.studies import MOST_PARTICIPANTS, ROUGHEST_SE, Results, Studies
 from tellapart.scoring.people_ratio import MAJORITY
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
 
-USUAL_SE = 0.02
-"""Of a chance. Each one rests on whole studies, so it is rougher than a sum of evidences."""
-
-_SECONDS = 0.9
-"""Roughly, for a population's rows and again for its `needed`, times the parameters and one."""
-_MOST_SECONDS = 9
+_FEW_SIZES = _FEW_MODELS = 3
+_FOR_MANY_SIZES = 1.5
+"""More sizes than a few only trace a curve, so each may have this many times the error. With more
+than a few models it grows further, since the work goes as their square."""
+_FOR_EASIER_CASES = 2.5
+"""Likewise the `needed` of a case that cannot be the hardest."""
+_STAGE = "Simulating studies"
 _SUMMED_STUDIES = 2000
 """Summing the evidence costs nothing, so that is done for this many more studies."""
 
@@ -122,53 +122,79 @@ def supposition(
     return Supposition(text, [np.tile(case, (len(priors) or 1, 1)) for case in cases], priors)
 
 
+class Aims(NamedTuple):
+    threshold: float
+    target: float
+    se: float
+    """Of a power."""
+
+
+class _Case(NamedTuple):
+    """One of the supposed cases, and what its studies have shown so far."""
+
+    shares: Array
+    commonest: str
+    stream: Stream
+    results: Results
+    needed: Needed
+    rows: list[MixedRow]
+
+
 def mixed_power(
     analysis: Analysis,
-    design: Design,
+    cohort: Cohort,
     supposed: Supposition,
     participants: Sequence[int],
-    aims: tuple[float, float, float],
+    aims: Aims,
     stream: Stream,
 ) -> MixedPower:
-    """`aims` are the threshold, the target power and the standard error."""
+    """Every case is searched roughly, and then those that may be the hardest more closely."""
     names = [analysis.models[model].name for model in analysis.generating]
-    cohort = simulate_cohort(analysis, design, supposed.priors, (*stream, 0))
+    study = partial(_studied, cohort, analysis.probabilities[analysis.generating], aims)
+    least = Needed(1, 1, None)
+    cases = [
+        _Case(shares, names[shares.mean(axis=0).argmax()], (*stream, 1, number), {}, least, [])
+        for number, shares in enumerate(supposed.cases)
+    ]
     sizes = [size for size in participants if size <= MOST_PARTICIPANTS]
-    probabilities = analysis.probabilities[analysis.generating]
-    jobs = [(shares, (*stream, 1, number)) for number, shares in enumerate(supposed.cases)]
-    work = partial(_case, cohort, names, probabilities, sizes, aims)
-    commonest, rows, needed = zip(*spread(work, jobs, "Simulating studies"), strict=True)
-    hardest = int(np.argmax([each.participants or math.inf for each in needed]))
+    rough_se = max(aims.se, min(_FOR_EASIER_CASES * aims.se, ROUGHEST_SE))
+    cases = spread(partial(study, sizes, rough_se), cases, _STAGE)
+    most = max(map(_people, cases))
+    close = [case for case in cases if (case.needed.high or math.inf) >= most]
+    close = [case for case in close if case.needed.low]  # The others are surely out of reach.
+    close = spread(partial(study, [], aims.se), close, _STAGE)
+    by_model = {case.commonest: case for case in cases + close}
+    hardest = max(by_model.values(), key=_people)
     return MixedPower(
         supposition=supposed.text,
-        frequencies=dict(zip(names, supposed.cases[hardest].mean(axis=0).tolist(), strict=True)),
-        commonest=commonest[hardest],
-        rows=[row for same_size in zip(*rows, strict=True) for row in same_size],
-        needed=needed[hardest],
-        needed_by_model=dict(zip(commonest, needed, strict=True)),
+        frequencies=dict(zip(names, hardest.shares.mean(axis=0).tolist(), strict=True)),
+        commonest=hardest.commonest,
+        rows=[row for rows in zip(*(case.rows for case in cases), strict=True) for row in rows],
+        needed=hardest.needed,
+        needed_by_model={name: case.needed for name, case in by_model.items()},
     )
 
 
-def _case(
-    cohort: Cohort,
-    names: list[str],
-    probabilities: Array,
-    sizes: list[int],
-    aims: tuple[float, float, float],
-    job: tuple[Array, Stream],
-) -> tuple[str, list[MixedRow], Needed]:
-    shares, stream = job
-    threshold, target, se = aims
-    name = names[shares.mean(axis=0).argmax()]
-    studies = Studies(cohort, shares, probabilities, threshold, generator(stream))
-    seconds = min(_SECONDS * (1 + cohort.table.sizes.sum()), _MOST_SECONDS) * (USUAL_SE / se) ** 2
-    studies.measure(sizes, se, seconds)
-    needed = studies.needed(target, se, seconds)
+def _people(case: _Case) -> float:
+    return case.needed.participants or math.inf
+
+
+def _studied(
+    cohort: Cohort, probabilities: Array, aims: Aims, sizes: list[int], se: float, case: _Case
+) -> _Case:
+    """With rows for these sizes, and `needed` to this error in its power."""
+    rng = generator(case.stream)
+    studies = Studies(cohort, case.shares, probabilities, aims.threshold, rng, case.results)
+    row_se = aims.se
+    if len(sizes) > _FEW_SIZES:
+        row_se *= _FOR_MANY_SIZES * max(len(probabilities) / _FEW_MODELS, 1)
     rows = []
     for size in sizes:
+        studies.measure(size, row_se)
         chances = np.hstack([studies.chances(size), _as_if_alike(studies, size)])
-        rows.append(MixedRow(size, name, *chances.T.ravel().tolist()))
-    return name, rows, needed
+        rows.append(MixedRow(size, case.commonest, *chances.T.ravel().tolist()))
+    needed = studies.needed(aims.target, se, case.needed.participants or MOST_PARTICIPANTS)
+    return _Case(case.shares, case.commonest, (*case.stream, 0), studies.results, needed, rows)
 
 
 def _as_if_alike(studies: Studies, size: int) -> Array:

@@ -1,34 +1,32 @@
 """How likely a group is to give decisive evidence, and how many participants that takes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.estimate import Method
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
+from tellapart.models.prior import Prior
 from tellapart.planning import calibrated, mixed, studies
+from tellapart.planning.cohort import Cohort, simulate_cohort
 from tellapart.planning.effect_power import EffectPower, effect_power
 from tellapart.planning.evaluate import PREPARING, RECOVERING, SCORING, checked_error
-from tellapart.planning.groups import DRAWS, Pool, group_log_bayes_factors, group_pool, verdicts
-from tellapart.planning.mixed import MixedPower, Supposition
+from tellapart.planning.mixed import Supposition
 from tellapart.planning.power_results import DesignPower, Power, PowerRow
 from tellapart.planning.priors import infer_priors
-from tellapart.planning.replicates import Curves, Replicates
+from tellapart.planning.replicates import LARGEST_GROUP, Curves, Replicates
 from tellapart.planning.sizes import at_sizes, checked_scale, whole_numbers
 from tellapart.reading.design import DesignSource, named_designs, read_design
 from tellapart.scoring.calibration import Calibration
 from tellapart.scoring.choice import checked_threshold
 from tellapart.scoring.classifier import Classifier
-from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import THRESHOLD
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
@@ -37,12 +35,13 @@ if TYPE_CHECKING:
     from tellapart.reading.data import DataSource
 
 PARTICIPANTS = (1, 2, 5, 10, 20, 50, 100)
-MOST_PARTICIPANTS = 10_000
-"""In `rows`."""
 
-_USUAL_SE = 0.002
-_ROUGHER_SE = 0.005
-"""For baselines and other sizes."""
+_USUAL_SE, _SE_ASIDE = 0.002, 0.005
+"""Of the best case where that is cheap: for the design, and for baselines and other sizes."""
+_PROMISED_SE = 0.03
+"""Of the best case where it is not. No sample size rests on its finer digits."""
+_VERDICTS_ROUGHER = 10
+"""Their error is this many times one that is asked for, up to their usual one."""
 
 
 def power(
@@ -91,8 +90,8 @@ def power(
         By parameter, how far two groups differ, in within-group standard deviations. The result is
         then an `EffectPower`: the people in each group with which `fit` finds that difference.
     se
-        The standard error of the chances in `rows`: 0.002 if left out. Those in `mixed` aim for
-        ten times that, up to 0.02.
+        The standard error of the chances in `rows`. If left out it is 0.002 where that is cheap,
+        and at most 0.03. Verdicts get ten times a given one, up to 0.02.
     seed, jobs
         As for `compare`.
 
@@ -127,17 +126,17 @@ def power(
             mixed.supposition(
                 study, majority, frequencies, inferred.populations if inferred else []
             ),
-            whole_numbers("participants", participants, MOST_PARTICIPANTS, may_be_empty=False),
+            whole_numbers("participants", participants, LARGEST_GROUP, may_be_empty=False),
             checked_threshold(threshold),
             target,
-            checked_error(se) or _USUAL_SE,
+            checked_error(se),
             seed,
         )
         own = question.answer(table, "Power")
-        rougher = replace(question, se=se or _ROUGHER_SE, is_aside=True)
+        rougher = replace(question, is_aside=True)
         conventional = rougher.beside(own, others)
         resized = rougher.beside(own, scaled, f" {scale}")
-    notes = _notes(own, question) + _missed_errors(conventional | resized, rougher.se)
+    notes = _notes(own, question) + _missed_errors(conventional | resized, rougher.promised_se)
     return Power(
         **vars(own),
         baselines=conventional,
@@ -159,16 +158,41 @@ class _Question:
     participants: list[int]
     threshold: float
     target: float
-    se: float
+    se: float | None
     seed: int
     is_aside: bool = False
     """Whether the design is only set beside another, so that a rough `needed` is enough."""
 
+    @property
+    def promised_se(self) -> float:
+        """The most that a chance in the best case may have."""
+        return self.se or self._leeway * _PROMISED_SE
+
+    @property
+    def aims(self) -> mixed.Aims:
+        se = self._leeway * studies.USUAL_SE
+        if self.se:
+            se = max(self.se, min(_VERDICTS_ROUGHER * self.se, se))
+        return mixed.Aims(self.threshold, self.target, se)
+
+    @property
+    def _leeway(self) -> int:
+        return 2 if self.is_aside else 1
+
     def answer(self, design: Design, stage: str) -> DesignPower:
-        analysis = prepare(self.study, [design], (self.seed, PREPARING))
+        study = self.study
+        calibrations: list[Calibration] = []
+        if study.has_likelihoods:
+            analysis = Analysis.for_designs(study.task, study.models, [design])
+            cohort = self._cohort(analysis, design, self.supposed.priors)
+            curves = self._best_case(analysis, design, cohort, stage)
+        else:
+            analysis = classifier = Classifier(study, [design], (self.seed, PREPARING))
+            cohort = self._cohort(analysis, design, self.supposed.priors)
+            aims = self.participants, self.threshold, self.target, (self.seed, SCORING)
+            curves, calibrations = calibrated.calibrated_curves(classifier, design, *aims)
         names = [analysis.models[model].name for model in analysis.generating]
-        replicates = partial(Replicates, analysis, design, (self.seed, SCORING), stage)
-        curves, calibrations = self._curves(analysis, design, replicates)
+        shown = [] if self.is_aside else self.participants
         rows = [_row(curves, n, m, name) for n in self.participants for m, name in enumerate(names)]
         unbounded = {
             analysis.models[model].name
@@ -184,7 +208,9 @@ class _Question:
             rows=[replace(row, **infinite) if row.model in unbounded else row for row in rows],
             best_case=curves.needed(range(len(names)), self.target),
             best_case_by_model={k: curves.needed([m], self.target) for m, k in enumerate(names)},
-            mixed=self._mixed(analysis, design),
+            mixed=mixed.mixed_power(
+                analysis, cohort, self.supposed, shown, self.aims, (self.seed, RECOVERING)
+            ),
             calibrations=calibrations,
         )
 
@@ -198,40 +224,25 @@ class _Question:
                 found[label] = own if design == own.design else self.answer(design, stage)
         return found
 
-    def _curves(
-        self, analysis: Analysis, design: Design, replicates: Callable[..., Replicates]
-    ) -> tuple[Curves, list[Calibration]]:
-        if isinstance(analysis, Classifier):
-            aims = self.participants, MOST_PARTICIPANTS, self.threshold, self.target
-            return calibrated.calibrated_curves(analysis, design, *aims, (self.seed, SCORING))
-        alike = replicates(partial(_everyone_alike, analysis, self.threshold), DRAWS // 2)
-        ladder = alike.ladder(self.target, MOST_PARTICIPANTS)
-        return replace(alike, largest=ladder[-1]).curves([*self.participants, *ladder], self.se), []
+    def _cohort(self, analysis: Analysis, design: Design, priors: list[list[Prior]]) -> Cohort:
+        return simulate_cohort(analysis, design, priors, self.is_aside, (self.seed, RECOVERING, 0))
 
-    @property
-    def mixed_se(self) -> float:
-        roughest = mixed.USUAL_SE * (2 if self.is_aside else 1)
-        return max(self.se, min(10 * self.se, roughest))
-
-    def _mixed(self, analysis: Analysis, design: Design) -> MixedPower:
-        shown = [] if self.is_aside else self.participants
-        aims = self.threshold, self.target, self.mixed_se
-        return mixed.mixed_power(
-            analysis, design, self.supposed, shown, aims, (self.seed, RECOVERING)
+    def _best_case(self, analysis: Analysis, design: Design, cohort: Cohort, stage: str) -> Curves:
+        """By the first of three ways that keeps the promise."""
+        sizes = self.participants
+        groups = Replicates(
+            analysis, design, self.threshold, self.target, (self.seed, SCORING), stage
         )
-
-
-def _everyone_alike(
-    analysis: Analysis, threshold: float, one: Pool, sizes: Sequence[int], rng: np.random.Generator
-) -> Array:
-    pools = {1: one}
-    found = np.empty((len(one.log_evidence), len(sizes), len(one.chances), 3))
-    for i, size in enumerate(sizes):
-        pool = group_pool(pools, size, rng)
-        for level, summed in enumerate(pool.log_evidence):
-            pairs = zip(group_log_bayes_factors(analysis, summed), pool.chances, strict=True)
-            found[level, i] = [verdicts(*pair, threshold) for pair in pairs]
-    return found
+        if curves := groups.if_cheap(sizes, self.se or (_SE_ASIDE if self.is_aside else _USUAL_SE)):
+            return curves
+        # Where no parameter can move, the cohort has its evidence from nodes of unknown error.
+        priors = [analysis.models[model].prior for model in analysis.generating]
+        if all(prior.movable or not prior.axes for prior in priors):
+            stated = self._cohort(analysis, design, []) if self.supposed.priors else cohort
+            curves = groups.bootstrapped(stated, sizes)
+            if curves.se[..., 1:].max() <= self.promised_se:
+                return curves
+        return groups.at_any_cost(sizes, self.promised_se)
 
 
 def _row(curves: Curves, size: int, model: int, name: str) -> PowerRow:
@@ -274,17 +285,11 @@ def _notes(own: DesignPower, question: _Question) -> list[str]:
         if needed.participants is None
     ]
     notes += [
-        f"No number of participants up to {MOST_PARTICIPANTS:,} reaches {aim} even if everyone "
+        f"No number of participants up to {LARGEST_GROUP:,} reaches {aim} even if everyone "
         f"follows {name}: with this design a rival predicts all but the same data."
         for name, needed in own.best_case_by_model.items()
         if needed.participants is None
     ]
-    roughest = max((row.power_se for row in own.mixed.rows), default=0)
-    if roughest > 1.25 * question.mixed_se:
-        notes.append(
-            f"A verdict's chance has a standard error of {roughest:.2g}, above the "
-            f"{question.mixed_se:g} aimed for. Ask for fewer sizes of group, or a smaller se."
-        )
     if any(np.isinf(row.mean_log_bayes_factor) for row in own.rows):
         notes.append(
             "A mean log Bayes factor is infinite, because an outcome of this design can rule out "
@@ -294,9 +299,10 @@ def _notes(own: DesignPower, question: _Question) -> list[str]:
     if own.calibrations:
         notes.append(calibrated.NOTE)
         limit = f"the groups share {own.calibrations[0].simulated:,} simulated participants"
-    if (worst := max(max(row.power_se, row.misleading_se) for row in own.rows)) > question.se:
+    worst = max(max(row.power_se, row.misleading_se) for row in own.rows)
+    if worst > question.promised_se:
         notes.append(
-            f"A standard error of {worst:.2g} is above the {question.se:g} aimed for, "
+            f"A standard error of {worst:.2g} is above the {question.promised_se:g} aimed for, "
             f"because {limit}."
         )
     return notes

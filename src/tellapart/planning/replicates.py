@@ -6,7 +6,7 @@ error of that pool. It weighs them on two levels of nodes, which shows the inner
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,18 +18,20 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
-from tellapart.planning.groups import Pool, enumerated_pool, simulated_pool
+from tellapart.planning.cohort import Cohort
+from tellapart.planning.groups import DRAWS, Pool, enumerated_pool, group_verdicts, simulated_pool
 from tellapart.scoring.estimates import FINEST
-from tellapart.scoring.scorer import Scorer
-from tellapart.scoring.utilities import UTILITIES
 from tellapart.tasks.analysis import Analysis
 
-Measure = Callable[[Pool, Sequence[int], np.random.Generator], Array]
-"""From one participant's pool to [levels, sizes, cases, quantities] for groups of these sizes.
+LARGEST_GROUP = 10_000
 
-The first quantity is a mean log Bayes factor, the second a power, and any others are chances too.
-"""
+Replicate = Callable[[Sequence[int], int], Array]
+"""From sizes of group and its own number to `group_verdicts`."""
 
+_GROUPS = DRAWS // 2
+"""About how many a replicate draws of each size, from each model."""
+_RESAMPLES = 16
+"""Of the bootstrap, which then knows its error to 20%."""
 _PAIRED = (4, 10, 20, 40, 80)
 """Replicates on two levels, after each of which the nodes are judged."""
 _ENOUGH, _MOST = 20, 40_000
@@ -37,8 +39,11 @@ _LEAST_ROWS, _ROWS = 800, 3000
 """Simulated participants in a replicate, from all the models together."""
 _SECONDS = 0.02
 """What a replicate may spend on more than the least of them, by the tasks' rough costs."""
-_SLOWEST = 0.002
-"""Rough seconds for a participant from each model, past which nodes are refined no further."""
+_CHEAP, _SLOWEST = 3e-5, 2e-3
+"""Rough seconds for a participant from each model, past which nodes are refined no further: at
+first, and once nothing else will do."""
+_GRIDDED_AXES = 3
+"""With more parameters, cheap nodes are never fine enough."""
 
 
 @dataclass(frozen=True)
@@ -87,42 +92,60 @@ class Curves:
 class Replicates:
     analysis: Analysis
     design: Design
+    threshold: float
+    target: float
     stream: Stream
     stage: str
-    measure: Measure
-    groups: int
-    """About how many the measure draws of each size."""
     largest: int = _ROWS
     """The largest group whose power is in doubt."""
 
-    def curves(self, sizes: Sequence[int], se: float) -> Curves:
+    def if_cheap(self, sizes: Sequence[int], se: float) -> Curves | None:
+        """As `at_any_cost`, but None if that would take more than a few seconds."""
+        _, is_enumerated = self._replicate_at(2)
+        if is_enumerated or self.analysis.is_closed_form(self.design):
+            return self.at_any_cost(sizes, se)
+        axes = max(len(self.analysis.models[m].prior.axes) for m in self.analysis.generating)
+        if axes > _GRIDDED_AXES or self._cost(2) > _CHEAP:
+            return None
+        sized, sizes = self._with_ladder(sizes)
+        levels = (level for level in range(1, FINEST) if self._cost(level) <= _CHEAP)
+        return next(filter(None, (sized._at_level(n, sizes, se, False) for n in levels)), None)
+
+    def at_any_cost(self, sizes: Sequence[int], se: float) -> Curves:
         """Refine the nodes, and add replicates, until every chance has this error or less."""
-        scorer = Scorer(self.analysis, UTILITIES["information"])
+        sized, sizes = self._with_ladder(sizes)
         level = 1
         while True:
-            last = level == FINEST or scorer.cost(self.design, level + 1) > _SLOWEST
-            if found := self._at_level(level, sorted(set(sizes)), se, last):
+            last = level == FINEST or self._cost(level + 1) > _SLOWEST
+            if found := sized._at_level(level, sizes, se, last):
                 return found
             level += 1
 
-    def ladder(self, target: float, most: int) -> list[int]:
-        """Sizes a quarter of an octave apart, around where one replicate crosses the target."""
-        rungs = quarter_octaves(most)
-        margin = 6 * math.sqrt(target * (1 - target) / self.groups) + 0.04
-        low = target - margin
-        high = min(target + margin, (1 + target) / 2)
-        replicate = self._replicate_at(2)[0]
-        for top in (8, 64, most):
-            powers = replicate([size for size in rungs if size <= top], _MOST)[0, :, :, 1].T
-            if (powers >= high).any(axis=1).all():
-                break
-        sizes = set()
-        for power in np.maximum.accumulate(powers, axis=1):
-            first, last = np.searchsorted(power, [low, high])
-            sizes.update(rungs[max(first - 1, 0) : last + 2])
-        return sorted(sizes)
+    def bootstrapped(self, cohort: Cohort, sizes: Sequence[int]) -> Curves:
+        """From people who have been simulated already, with whatever error they leave."""
+        replicate = partial(self._resampled, np.array([cohort.log_evidence, cohort.rough_evidence]))
+        sizes = sorted({*sizes, *_ladder(replicate, self.target)})
+        runs = np.array(spread(partial(replicate, sizes), range(_RESAMPLES), self.stage))
+        values, variance = _summary(runs[:, 0])
+        variance[..., 1:] += 1 / cohort.log_evidence.shape[1] ** 2
+        return Curves(sizes, values, np.sqrt(variance + _moves(runs)[0] ** 2), enumerated=False)
 
-    def _replicate_at(self, *levels: int) -> tuple[Callable[[Sequence[int], int], Array], bool]:
+    def _resampled(self, log_evidence: Array, sizes: Sequence[int], number: int) -> Array:
+        rng = generator((*self.stream, number, 2))
+        _, models, people = log_evidence.shape
+        each = people // models
+        rows = rng.integers(each, size=people) + np.arange(people) // each * each
+        pool = Pool.of_mixture(log_evidence[..., rows])
+        return group_verdicts(self.analysis, self.threshold, pool, sizes, rng)
+
+    def _cost(self, level: int) -> float:
+        return self.analysis.cost(self.design, level, fits=False)
+
+    def _with_ladder(self, sizes: Sequence[int]) -> tuple["Replicates", list[int]]:
+        ladder = _ladder(self._replicate_at(2)[0], self.target)
+        return replace(self, largest=ladder[-1]), sorted({*sizes, *ladder})
+
+    def _replicate_at(self, *levels: int) -> tuple[Replicate, bool]:
         used = [0] if self.analysis.is_closed_form(self.design) else list(levels)
         pool = enumerated_pool(self.analysis, self.design, used)
         return partial(self._replicate, used, pool), pool is not None
@@ -132,13 +155,13 @@ class Replicates:
     ) -> Array:
         stream = (*self.stream, number)
         pool = pool or simulated_pool(self.analysis, self.design, levels, self._count, (*stream, 0))
-        return self.measure(pool, sizes, generator((*stream, 1)))
+        return group_verdicts(self.analysis, self.threshold, pool, sizes, generator((*stream, 1)))
 
     @cached_property
     def _count(self) -> int:
         """Participants from each model. Costly ones are fewer, but still many times a group."""
         models = len(self.analysis.generating)
-        affordable = _SECONDS / self.analysis.cost(self.design, 2, fits=False)
+        affordable = _SECONDS / self._cost(2)
         least = max(_LEAST_ROWS // models, 20 * self.largest)
         return int(min(max(affordable, least), max(500, _ROWS // models)))
 
@@ -161,7 +184,7 @@ class Replicates:
         while True:
             values, variance = _summary(np.array(runs))
             # What no group has shown could still have a chance of about one in their number.
-            variance[..., 1:] += 1 / (self.groups**2 * len(runs))
+            variance[..., 1:] += 1 / (_GROUPS**2 * len(runs))
             if len(runs) >= (needed := float((variance / allowed)[..., 1:].max())):
                 values[..., 1:] = values[..., 1:].clip(0, 1)
                 return Curves(sizes, values, np.sqrt(variance / len(runs) + inner), enumerated)
@@ -188,6 +211,23 @@ class Replicates:
 
 def quarter_octaves(most: int) -> list[int]:
     return sorted({min(most, k << shift) for k in range(1, 8) for shift in range(14)})
+
+
+def _ladder(replicate: Replicate, target: float) -> list[int]:
+    """Sizes a quarter of an octave apart, around where one replicate crosses the target."""
+    rungs = quarter_octaves(LARGEST_GROUP)
+    margin = 6 * math.sqrt(target * (1 - target) / _GROUPS) + 0.04
+    low = target - margin
+    high = min(target + margin, (1 + target) / 2)
+    for top in (8, 64, LARGEST_GROUP):
+        powers = replicate([size for size in rungs if size <= top], _MOST)[0, :, :, 1].T
+        if (powers >= high).any(axis=1).all():
+            break
+    sizes = set()
+    for power in np.maximum.accumulate(powers, axis=1):
+        first, last = np.searchsorted(power, [low, high])
+        sizes.update(rungs[max(first - 1, 0) : last + 2])
+    return sorted(sizes)
 
 
 def _summary(runs: Array) -> tuple[Array, Array]:

@@ -36,8 +36,9 @@ Group = tuple[Array, Array]
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
 entry = compiled(nogil=True, **_OPTIONS)
 """For a function that Python calls."""
-kernel = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-"""For one that only compiled code calls, which then compiles in half the time."""
+kernel = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+"""For one that only compiled code calls, which then compiles in half the time. Inlining spares
+copying its arguments, which are dozens of arrays."""
 
 
 @kernel
