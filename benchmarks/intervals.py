@@ -4,7 +4,7 @@
 
 Each study has two groups of 30 Q-learners, who play 4 problems of 25 trials. The effects of the
 group and of a covariate are drawn from normal(0, 0.7). The stated priors are always uniform(0, 1)
-and gamma(2, 3).
+and gamma(2, 3). In the last population, ten more covariates have no effect.
 """
 
 import sys
@@ -24,11 +24,12 @@ POPULATIONS = {
     "narrow, 2 prior sds away": ([-2, 2], [0.4, 0.4], 0, False),
     "skewed, correlated and 1.5 away": ([1.5, -1.5], [0.6, 0.6], 0.6, True),
 }
-STUDY = ta.make_study(
-    task={"kind": "bandit", "trials": TRIALS},
-    models={"q_learning": {"priors": {"alpha": "uniform(0, 1)", "beta": "gamma(2, 3)"}}},
-    data={"group": "group", "covariates": ["age"]},
-)
+CASES = {name: (population, 0) for name, population in POPULATIONS.items()}
+CASES["skewed, with 12 terms"] = POPULATIONS["skewed"], 10
+TABLES = {
+    "task": {"kind": "bandit", "trials": TRIALS},
+    "models": {"q_learning": {"priors": {"alpha": "uniform(0, 1)", "beta": "gamma(2, 3)"}}},
+}
 
 
 def parameters(population, terms, effects, rng):
@@ -61,14 +62,20 @@ def played(theta, terms, rng):
     return pd.concat(trials)
 
 
-def covered(population, seed):
+def covered(population, idle, seed):
     """The share of one study's intervals of each kind that hold the truth."""
     rng = np.random.default_rng(seed)
     terms = np.column_stack([np.arange(PEOPLE) % 2 - 0.5, stats.zscore(rng.normal(size=PEOPLE))])
     effects = rng.normal(0, 0.7, (2, 2))
     theta = parameters(population, terms, effects, rng)
-    found = ta.fit(STUDY, played(theta, terms, rng), seed=seed)
+    data = played(theta, terms, rng)
+    names = [f"c{number}" for number in range(idle)]
+    for name in names:
+        data[name] = rng.normal(size=PEOPLE)[data["participant"]]
+    study = ta.make_study(**TABLES, data={"group": "group", "covariates": ["age", *names]})
+    found = ta.fit(study, data, seed=seed)
     mean = parameters(population, np.tile(terms, (200, 1)), effects, rng).mean(axis=0)
+    effects = np.vstack([effects, np.zeros((idle, 2))])
     truths = {"participants": theta, "effects": effects, "group": mean}
     shares = {}
     for kind, truth in truths.items():
@@ -79,7 +86,7 @@ def covered(population, seed):
 
 if __name__ == "__main__":
     studies = int([*sys.argv, 50][1])
-    for name, population in POPULATIONS.items():
-        table = pd.DataFrame([covered(population, seed) for seed in range(studies)])
+    for name, case in CASES.items():
+        table = pd.DataFrame([covered(*case, seed) for seed in range(studies)])
         cells = [f"{kind} {own.mean():.3f} ± {own.sem():.3f}" for kind, own in table.items()]
         print(f"{name:32}", *cells, sep="   ", flush=True)

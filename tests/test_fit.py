@@ -197,6 +197,16 @@ def test_intervals_cover_in_skewed_correlated_and_distant_populations():
     assert np.mean(effects) == pytest.approx(0.95, abs=2.5 * (0.95 * 0.05 / len(effects)) ** 0.5)
 
 
+def test_many_covariates_with_no_effect_leave_the_sd_as_it_is():
+    rng = np.random.default_rng(6)
+    about = {f"c{number}": rng.normal(size=80) for number in range(12)}
+    noise = stats.zscore(rng.normal(size=(80, 2)))
+    found = ta.fit(measured(sd=1, covariates=[*about]), table(1.28 * noise, **about), seed=1)
+    for name in "ab":
+        # The people's own sd is 0.8, since 1.28 ** 2 is 1 + 0.8 ** 2.
+        assert np.median(found.draws[f"m.{name}.score_sd"]) == pytest.approx(0.8, abs=0.25)
+
+
 def test_someone_with_an_extreme_covariate_is_followed_beyond_the_priors():
     rng = np.random.default_rng(5)
     dose = np.append(rng.normal(0, 0.3, 58), [5, 6])

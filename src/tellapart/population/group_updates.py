@@ -17,13 +17,15 @@ from tellapart.core.compiling import compiled
 MEAN_SD = 1.0
 """The hyperprior of each mean is normal about 0, with this sd."""
 EFFECT_SD = 1.0
-"""Likewise of each effect, in within-group standard deviations."""
+"""Likewise of each effect, in the unit that `_log_effect_unit` gives."""
 LOG_SD_MEAN = math.log(0.7)
 LOG_SD_SD = 0.6
 """A log standard deviation's hyperprior is normal, with this mean and sd."""
 PARTIAL_SD = 0.55
 """Each partial correlation, in a C-vine, is the tanh of a normal variable with this sd."""
 
+_FEW_EFFECTS = 2
+"""So many on a score have the group's own sd as their hyperprior's unit."""
 _OVERRELAXATION = -0.8
 """The correlation of a draw with the last, which speeds a random walk (Adler 1981)."""
 _PRIOR_MEMBERS = 2.0
@@ -100,6 +102,8 @@ def _update_coefficients(
         variances[j] = 0
         for k in range(j + 1):
             variances[j] += root[j, k] ** 2
+        if terms > 1:
+            variances[j] = math.exp(2 * _log_effect_unit(math.log(variances[j]) / 2, terms - 1))
     for term in range(terms):
         for k in range(size):
             curvature = gram[term, term]
@@ -213,6 +217,7 @@ def _log_hyperprior(group: Group, first: int, size: int) -> float:
     partial correlation (Lewandowski et al. 2009). The Jacobian is the product of those lengths.
     """
     coefficients, root = group
+    effects = len(coefficients) - 1
     total = 0.0
     jacobian = 1.0
     for j in range(first, size):
@@ -226,9 +231,22 @@ def _log_hyperprior(group: Group, first: int, size: int) -> float:
             jacobian *= length
         log_sd = math.log(length)
         total -= ((log_sd - LOG_SD_MEAN) / LOG_SD_SD) ** 2 / 2
-        for term in range(1, len(coefficients)):
-            total -= log_sd + (coefficients[term, j] / (EFFECT_SD * length)) ** 2 / 2
+        if effects:
+            log_unit = _log_effect_unit(log_sd, effects)
+            unit = EFFECT_SD * math.exp(log_unit)
+            for term in range(1, effects + 1):
+                total -= log_unit + (coefficients[term, j] / unit) ** 2 / 2
     return total - math.log(jacobian)
+
+
+@kernel
+def _log_effect_unit(log_sd: float, effects: int) -> float:
+    """The group's own sd, moved towards the hyperprior's median as the effects pass a few.
+
+    In that unit each small effect would count as evidence that the sd is small, and a dozen would
+    shrink it to a third of the truth. This way they never count for more than a few.
+    """
+    return LOG_SD_MEAN + min(_FEW_EFFECTS / effects, 1.0) * (log_sd - LOG_SD_MEAN)
 
 
 @kernel
