@@ -112,9 +112,16 @@ class Posterior:
         moments = {"mean": self.mean(name), "se": se, "sd": sd}
         return moments | {"median": median, "low": low, "high": high}
 
-    def draws(self, count: int, rng: np.random.Generator) -> "Posterior":
-        """Equally weighted points in random order, with the same evidence and error."""
-        picks = rng.permutation(systematic(self.weight, count, rng.random()))
+    def draws(
+        self, count: int, rng: np.random.Generator, order: Array | None = None
+    ) -> "Posterior":
+        """Equally weighted points in random order, with the same evidence and error.
+
+        They are picked evenly along the points as they stand, or along this `order` of them.
+        """
+        if order is None:
+            order = np.arange(len(self))
+        picks = rng.permutation(order[systematic(self.weight[order], count, rng.random())])
         share = max(self.log_evidence - math.log(count), LOG_ZERO)
         theta = {name: values[picks] for name, values in self.theta.items()}
         fit = self.log_likelihood[picks]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tellapart.core.arrays import Array, Parameters, chunks
-from tellapart.core.randomness import Stream, generator, systematic
+from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
 from tellapart.inference.importance import quick_sample
 from tellapart.inference.integration import refined
@@ -240,9 +240,5 @@ def _draw(
     first = round(_POINTS_A_DRAW * count)
     points = first, max(first, _POINTS_AN_AXIS * len(prior.axes))
     found = refined(unsampled, likelihood, prior, rng, tolerance, components, points)
-    z = []
-    for each in found:
-        order = along_a_curve(each)
-        picks = order[systematic(each.weight[order], count, rng.random())]
-        z.append(each.z[rng.permutation(picks)])
+    z = [each.draws(count, rng, along_a_curve(each)).z for each in found]
     return np.array([each.log_evidence for each in found]), np.array(z)
