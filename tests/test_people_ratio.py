@@ -33,7 +33,9 @@ def test_the_ratio_is_that_of_the_fisher_information(effort, monkeypatch):
     assert mine.people_ratio == pytest.approx(expected, abs=4 * mine.people_ratio_se + 1e-3)
     assert (mine.people_ratio_se > 0.005) == (effort == 0)
     assert useless.people_ratio is best.to_dict()["baselines"][1]["people_ratio"] is None
-    assert f"{usual.people_ratio:.2g} times as many people" in summarise(best).answer
+    sentence = summarise(best).answer
+    assert f"{usual.people_ratio:.2g} times as many people to measure how common" in sentence
+    assert "with these priors taken as known" in sentence
 
 
 def test_one_model_has_no_ratio():

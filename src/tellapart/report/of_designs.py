@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from tellapart.planning.evaluate import Evaluation
     from tellapart.planning.sensitivity import Scenario, Sensitivity
 
-_SAME_PEOPLE = 0.05
-"""A ratio of people is approximate, so one this near to 1 is not worth stating."""
+_SAME_PEOPLE = 0.1
+"""A ratio this near to 1 does not show in the people that whole studies need."""
 _TIMES_FROM = 1.5
 """Smaller ratios read better as percentages."""
 
@@ -93,8 +93,10 @@ def _worth(result: BestDesign) -> str:
         return f"{_score(result)}, against {against}"
     rivals = [min(group, key=_people) for group in (own, usual) if group]
     needs = ", and ".join(f"{_name(each)} needs {_as_many(each)}" for each in rivals)
+    # The ratio is no more than this. A verdict must also estimate how people's parameters vary.
+    needs = f"with these priors taken as known, {needs} to measure how common each model is"
     if "fewer people" in needs and all(each.gain.value > 0 for each in rivals):
-        return f"it is best for {result.utility}, but for a verdict on a population {needs}"
+        return f"it is best for {result.utility}, but {needs}"
     return needs
 
 
@@ -192,8 +194,9 @@ def _baselines(result: BestDesign) -> list[Section]:
     utility = utility_label(result.utility, study.has_likelihoods)
     header = ["design", "people", utility, "gain over it"]
     text = (
-        "People is about how many participants a design needs for each one that this design needs; "
-        "power gives their number. A gain's error is that of the difference itself."
+        "People is how many participants a design needs for each one of this design's, to measure "
+        "the models' shares with the priors known. A verdict must estimate the priors too, so plan "
+        "with power. A gain's error is that of the difference itself."
     )
     if not result.baselines:
         return []
