@@ -27,8 +27,9 @@ _MOST_SAMPLED = 40_000
 """People times models, whose samples take under 1 GiB."""
 _FEWEST_PEOPLE = 100
 _FEWER_IF_ROUGH = 3
-_SHARED_VARIANCE = 1 / 4
-"""Roughly, of a verdict, in studies with as many people as the cohort has from each model."""
+_SHARED_IF_FEW, _SHARED_IF_TILTED = 0.25, 0.03
+"""What the control variates leave of a verdict's variance, in studies as large as a model's part of
+the cohort: if that has too few people, and if it stands for other populations."""
 _PEOPLE_A_JOB = 500
 _PEOPLE_IN_CACHE = 16
 _SAMPLES = 256
@@ -52,28 +53,17 @@ class Cohort:
     moments: list[Array]
     """For each model, [moments, people]: how far a person's posterior has moved from the prior."""
     log_tilts: Array
-    """[populations, people]: each population's density over that from which people were drawn."""
-    has_error: bool
-    """Whether its own sampling error counts, for want of control variates or of people."""
-
-    @property
-    def populations(self) -> int:
-        return len(self.log_tilts)
-
-    @property
-    def error_a_person(self) -> float:
-        """The share of their variance that its studies have in common, for each participant."""
-        models, people = self.log_evidence.shape
-        return _SHARED_VARIANCE * models / people
+    """[populations, people]: each population's density over the stated priors'."""
+    error_a_person: float
+    """The share of their variance that its studies have in common, for each participant."""
 
     def chances(self, shares: Array, population: int) -> Array:
         """Of drawing each person, in a population with these shares."""
         tilts = relative(self.log_tilts[population].reshape(len(shares), -1))
-        chances = (shares[:, None] * tilts / tilts.sum(axis=1, keepdims=True)).ravel()
-        if self.populations > 1:
-            return chances
-        # Under the true population, the scores average 0.
-        return balanced(chances, self._scores(shares))
+        # Under the stated priors, the scores average 0.
+        chances = balanced(self._stated_chances(shares), self._scores(shares))
+        chances *= (tilts / tilts.mean(axis=1, keepdims=True)).ravel()
+        return chances / chances.sum()
 
     def influences(self, shares: Array, size: int) -> Array:
         """[models, people]: summed over a study of this size, these estimate the log shares.
@@ -83,10 +73,14 @@ class Cohort:
         """
         midway = (shares + 1 / len(shares)) / 2
         scores = self._scores(midway)
-        chances = midway.repeat(scores.shape[1] // len(shares)) * len(shares) / scores.shape[1]
+        chances = self._stated_chances(midway)
         precision = size * (scores * chances) @ scores.T + _RIDGE * np.eye(len(scores))
         step = np.linalg.inv(precision)[: len(shares)] @ scores
         return np.log(midway)[:, None] / size + step
+
+    def _stated_chances(self, shares: Array) -> Array:
+        each = self.log_evidence.shape[1] // len(shares)
+        return shares.repeat(each) / each
 
     def _scores(self, shares: Array) -> Array:
         """[log shares and moments, people]: the gradient of each person's log likelihood."""
@@ -109,7 +103,7 @@ def simulate_cohort(
     is_rough: bool,
     stream: Stream,
 ) -> Cohort:
-    """From the stated priors, or evenly from `populations` with each generating model's prior.
+    """From the stated priors, which stand for the `populations` of each generating model's prior.
 
     A rough one has fewer people, unless they must cover many populations.
     """
@@ -120,24 +114,23 @@ def simulate_cohort(
     log_tilts = []
     for place, model in enumerate(analysis.generating):
         rng = generator((*stream, model))
-        if populations:
-            theta, log_tilt = _from_all([priors[place] for priors in populations], each, rng)
-        else:
-            theta, log_tilt = analysis.beliefs[model].draw(each, rng), np.zeros((1, each))
-        log_tilts.append(log_tilt)
+        belief = analysis.beliefs[model]
+        theta = belief.draw(each, rng)
+        log_tilts.append(_log_tilts(theta, each, belief.prior, [own[place] for own in populations]))
         for number, rows in enumerate(chunks(each, _PEOPLE_A_JOB)):
             own = {name: values[rows] for name, values in theta.items()}
             jobs.append((model, own, len(rows), (*stream, model, number)))
     parts = spread(partial(_weighed, analysis, design), jobs, "Simulating people")
     samples = [Samples.joined(own) for own in zip(*parts, strict=True)]
     table = table_of(samples, np.ones((1, len(samples[0].z))))
+    shared = max(_SHARED_IF_FEW * (each < _LEAST_PEOPLE), _SHARED_IF_TILTED * bool(populations))
     return Cohort(
         table._replace(samples=np.ascontiguousarray(np.moveaxis(table.samples, -1, 0))),
         np.array([own.rounds[0].log_evidence for own in samples]),
         np.array([_from_half(own.rounds[0]) for own in samples]),
         [_moved_moments(own) for own in samples],
         np.hstack(log_tilts),
-        has_error=len(populations) > 1 or each < _LEAST_PEOPLE,
+        error_a_person=shared / each,
     )
 
 
@@ -146,15 +139,12 @@ def _people_from_each(models: int) -> int:
     return max(_PEOPLE // models, min(_LEAST_PEOPLE, affordable))
 
 
-def _from_all(
-    priors: Sequence[Prior], count: int, rng: np.random.Generator
-) -> tuple[Parameters, Array]:
-    """Draws from the priors' even mixture, and the log of each prior's density over it."""
-    sizes = np.diff(np.linspace(0, count, len(priors) + 1).astype(int))
-    parts = [prior.draw(size, rng) for prior, size in zip(priors, sizes, strict=True)]
-    theta = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def _log_tilts(theta: Parameters, count: int, stated: Prior, priors: Sequence[Prior]) -> Array:
+    """[priors, people]. With no other priors, the stated one is the only population."""
+    if not priors:
+        return np.zeros((1, count))
     log_densities = np.array([np.zeros(count) + prior.log_density(theta) for prior in priors])
-    return theta, log_densities - log_sum(log_densities)
+    return log_densities - stated.log_density(theta)
 
 
 def _weighed(

@@ -33,6 +33,8 @@ _FOR_EASIER_CASES = 2.5
 _STAGE = "Simulating studies"
 _SUMMED_STUDIES = 2000
 """Summing the evidence costs nothing, so that is done for this many more studies."""
+_SHARED_VARIANCE = 0.25
+"""Of their result, in studies as large as a model's part of the cohort."""
 
 
 class Supposition(NamedTuple):
@@ -206,7 +208,8 @@ def _as_if_alike(studies: Studies, size: int) -> Array:
         verdicts(factors, np.full(len(people), 1 / len(people)), studies.threshold)[1:]
     )
     # The cohort itself holds only so many independent studies of this size.
-    share = 1 / len(people) + size * studies.cohort.error_a_person
+    models, pool = studies.cohort.log_evidence.shape
+    share = 1 / len(people) + _SHARED_VARIANCE * size * models / pool
     return np.array([found, np.sqrt(found * (1 - found) * share + 1 / len(people) ** 2)])
 
 

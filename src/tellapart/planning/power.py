@@ -13,7 +13,6 @@ from tellapart.core.estimate import Method
 from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
-from tellapart.models.prior import Prior
 from tellapart.planning import calibrated, mixed, studies
 from tellapart.planning.cohort import Cohort, simulate_cohort
 from tellapart.planning.effect_power import EffectPower, effect_power
@@ -184,11 +183,11 @@ class _Question:
         calibrations: list[Calibration] = []
         if study.has_likelihoods:
             analysis = Analysis.for_designs(study.task, study.models, [design])
-            cohort = self._cohort(analysis, design, self.supposed.priors)
+            cohort = self._cohort(analysis, design)
             curves = self._best_case(analysis, design, cohort, stage)
         else:
             analysis = classifier = Classifier(study, [design], (self.seed, PREPARING))
-            cohort = self._cohort(analysis, design, self.supposed.priors)
+            cohort = self._cohort(analysis, design)
             aims = self.participants, self.threshold, self.target, (self.seed, SCORING)
             curves, calibrations = calibrated.calibrated_curves(classifier, design, *aims)
         names = [analysis.models[model].name for model in analysis.generating]
@@ -224,8 +223,9 @@ class _Question:
                 found[label] = own if design == own.design else self.answer(design, stage)
         return found
 
-    def _cohort(self, analysis: Analysis, design: Design, priors: list[list[Prior]]) -> Cohort:
-        return simulate_cohort(analysis, design, priors, self.is_aside, (self.seed, RECOVERING, 0))
+    def _cohort(self, analysis: Analysis, design: Design) -> Cohort:
+        stream = self.seed, RECOVERING, 0
+        return simulate_cohort(analysis, design, self.supposed.priors, self.is_aside, stream)
 
     def _best_case(self, analysis: Analysis, design: Design, cohort: Cohort, stage: str) -> Curves:
         """By the first of three ways that keeps the promise."""
@@ -238,8 +238,7 @@ class _Question:
         # Where no parameter can move, the cohort has its evidence from nodes of unknown error.
         priors = [analysis.models[model].prior for model in analysis.generating]
         if all(prior.movable or not prior.axes for prior in priors):
-            stated = self._cohort(analysis, design, []) if self.supposed.priors else cohort
-            curves = groups.bootstrapped(stated, sizes)
+            curves = groups.bootstrapped(cohort, sizes)
             if curves.se[..., 1:].max() <= self.promised_se:
                 return curves
         return groups.at_any_cost(sizes, self.promised_se)

@@ -107,8 +107,7 @@ class Studies:
     def chances(self, size: int) -> tuple[Array, Array]:
         """The share of the studies with each result, and its standard error."""
         found, variance = self._estimates(size)
-        if self.cohort.has_error:
-            variance += found * (1 - found) * size * self.cohort.error_a_person
+        variance += found * (1 - found) * size * self.cohort.error_a_person
         return found, np.sqrt(variance)
 
     def measure(self, size: int, se: float) -> None:
@@ -137,8 +136,8 @@ class Studies:
         best, low, high = (max(math.ceil(each), fewest) for each in (crossing, low, high))
         while best < min(_SAW_TOOTH, high + 3):
             self.measure(best, se)
-            power, error = self.chances(best)
-            if power[0] + error[0] >= target:
+            power, variance = self._estimates(best)
+            if power[0] + math.sqrt(variance[0]) >= target:
                 break
             best += 1
         return Needed(
