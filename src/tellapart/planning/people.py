@@ -24,8 +24,8 @@ from tellapart.study import Study
 from tellapart.tasks.task import Data
 
 _PEOPLE_A_JOB = 128
-_DRAWS = 256
-"""Kept of each posterior."""
+_MOST_POINTS, _DRAWS = 1024, 256
+"""A posterior with more points is kept as so many draws, to bound a large group's memory."""
 _DESIGNS_SURVEYED = 8
 """A few people's designs are enough to lay out nodes, which are then refined."""
 
@@ -50,7 +50,7 @@ def gather(study: Study, dataset: Dataset, purpose: str) -> People:
 def posteriors_of(
     study: Study, people: People, index: int, stream: Stream, tolerance: float = TOLERANCE
 ) -> list[Posterior]:
-    """Draws from each person's posterior under one model, with its stated priors."""
+    """Each person's posterior under one model, with its stated priors."""
     task = study.task
     model = study.models[index]
     if model.prior.depends_on_design:  # This prior depends on each person's own design.
@@ -66,7 +66,7 @@ def posteriors_of(
         parts = [people.likelihoods[index][rows] for rows in pieces]
     streams = [(*stream, index, number) for number in range(len(parts))]
     jobs = list(zip(beliefs, parts, streams, strict=True))
-    found = spread(partial(_draws, tolerance), jobs, f"Weighing {model.name}")
+    found = spread(partial(_posteriors, tolerance), jobs, f"Weighing {model.name}")
     return [posterior for part in found for posterior in part]
 
 
@@ -103,7 +103,8 @@ def population_of(
     return fit_population(samples, (*stream, len(study.models)), most_sweeps=sweeps)
 
 
-def _draws(tolerance: float, job: tuple[Belief, Likelihood, Stream]) -> list[Posterior]:
+def _posteriors(tolerance: float, job: tuple[Belief, Likelihood, Stream]) -> list[Posterior]:
     belief, likelihood, stream = job
     rng = generator(stream)
-    return [each.draws(_DRAWS, rng) for each in find_posteriors(belief, likelihood, rng, tolerance)]
+    found = find_posteriors(belief, likelihood, rng, tolerance)
+    return [each if len(each) <= _MOST_POINTS else each.draws(_DRAWS, rng) for each in found]

@@ -137,8 +137,8 @@ def _draws(
             followed[person] = rng.choice(len(posteriors), _DRAWS, p=chances[:, 0])
     found = []
     for m, own in enumerate(posteriors):
-        count = _DRAWS + _OWN_DRAWS
-        theta = {k: np.array([each.theta[k][:count] for each in own]) for k in own[0].theta}
+        drawn = [each.draws(_DRAWS + _OWN_DRAWS, rng).theta for each in own]
+        theta = {name: np.array([each[name] for each in drawn]) for name in drawn[0]}
         follows = followed == m
         if population and follows.any():
             samples = population.samples[generating.tolist().index(m)]
