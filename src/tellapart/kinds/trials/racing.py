@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,10 +25,17 @@ _OUTCOMES_IN_SINGLE = 1000
 _MOST_SHARING = 24
 """A larger field is only screened, which is not worth a call of the sampler for each point."""
 
-Logs = Callable[[slice], Array]
-"""Log likelihoods [points, people, nodes], at some of the points."""
 _POINTS_SCORED, _SMALLEST_FIELD = 1024, 128
 """In the first round: for all of a stage's places together, and at least for each."""
+
+
+class Logs(NamedTuple):
+    """Log likelihoods at some of the points."""
+
+    each: Callable[[slice], Array]
+    """[points, people, nodes]"""
+    summed: Callable[[slice], Array]
+    """[people, nodes]"""
 
 
 class RacingPoints(Racing):
@@ -91,7 +99,10 @@ class RacingSums(RacingPoints):
         else:
             terms = family.terms(prediction)
         terms = terms.reshape(-1, *prediction[0].shape).swapaxes(0, 1)
-        return lambda rows: data[rows] @ terms[rows]
+        return Logs(
+            lambda rows: data[rows] @ terms[rows],
+            lambda rows: np.tensordot(data[rows], terms[rows], ([0, 2], [0, 1])),
+        )
 
 
 class RacingDensities(RacingPoints):
@@ -122,7 +133,11 @@ class RacingDensities(RacingPoints):
                 total = sum(family.log_density(tuple(y), at_nodes) for y in trials)
             return np.maximum(total, LOG_ZERO)
 
-        return logs
+        def summed(rows: slice) -> Array:
+            each = (logs(slice(row, row + 1))[0] for row in range(rows.start, rows.stop))
+            return sum(each, np.zeros(()))
+
+        return Logs(logs, summed)
 
 
 def _draw(thinned: Thinned, count: int, rng: np.random.Generator) -> Parameters:
@@ -132,11 +147,9 @@ def _draw(thinned: Thinned, count: int, rng: np.random.Generator) -> Parameters:
 def _with_each(logs: Logs, fixed: int, shape: tuple[int, int, int]) -> Iterator[Array]:
     """Log likelihoods [data sets, nodes] of the first `fixed` points with each of the rest."""
     points, people, nodes = shape
-    base = np.zeros((people, nodes))
-    for rows in slices(fixed, _CELLS_A_BLOCK / base.size):
-        base += logs(rows).sum(axis=0)
-    for rows in slices(points - fixed, _CELLS_A_BLOCK / base.size):
-        own = logs(slice(fixed + rows.start, fixed + rows.stop))
+    base = logs.summed(slice(0, fixed))
+    for rows in slices(points - fixed, _CELLS_A_BLOCK / (people * nodes)):
+        own = logs.each(slice(fixed + rows.start, fixed + rows.stop))
         if fixed:
-            own += base.astype(own.dtype)
+            own += base
         yield own.reshape(-1, nodes)
