@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellapart.core.arrays import Array
-from tellapart.core.randomness import Stream
-from tellapart.tasks.analysis import Analysis
+from tellapart.scoring.draws import Draws
 
 _ROWS_A_COEFFICIENT = 20
 """With fewer, fitting the coefficients would hide a noticeable part of the error."""
@@ -18,24 +17,20 @@ _ROWS_A_COEFFICIENT = 20
 
 @dataclass
 class Controls:
-    """For a simulation in chunks of `size` rows, whose streams are numbered under `stream`."""
-
-    analysis: Analysis
-    size: int
-    stream: Stream
+    draws: Draws
     coefficients: Array | None = None
 
     def adjusted(self, values: Array, done: int) -> Array:
         """Whole chunks of values that follow `done` others. The first call fits the regression."""
-        numbers = range(done // self.size, (done + len(values)) // self.size)
+        chunks = self.draws.chunks(done + len(values), done)
         if self.coefficients is None:
-            controls = np.vstack([self._of_chunk(number) for number in numbers])
+            controls = np.vstack([self._of_chunk(rows) for rows in chunks])
             centred = controls - controls.mean(axis=0)
             self.coefficients = np.linalg.lstsq(centred, values - values.mean(), rcond=None)[0]
             self.coefficients *= len(values) >= _ROWS_A_COEFFICIENT * len(self.coefficients)
-        return values - np.concatenate([self._of_chunk(n) @ self.coefficients for n in numbers])
+        return values - np.concatenate([self._of_chunk(x) @ self.coefficients for x in chunks])
 
-    def _of_chunk(self, number: int) -> Array:
+    def _of_chunk(self, rows: range) -> Array:
         """[rows, controls]"""
-        z = self.analysis.normal_scores(self.size, (*self.stream, number))
+        z = self.draws.normal_scores(rows)
         return np.hstack([z, z**2 - 1])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tellapart.core.errors import TellapartError
 from tellapart.core.estimate import Estimate
 from tellapart.core.randomness import Stream
 from tellapart.scoring.controls import Controls
-from tellapart.scoring.draws import Draws
+from tellapart.scoring.draws import FIRST_ROWS, Draws
 from tellapart.scoring.scorer import Scorer
 
 MOST_ROWS = 50_000_000
@@ -43,13 +43,13 @@ _LEAST_ROWS, _PATIENT_SECONDS = (500, 2000), 2.0
 """The fewest rows whose error can be trusted. The greater is taken unless it would take longer."""
 _MOST_FREE_ROWS, _FREE_SECONDS = 40_000, 0.25
 """The most that are added while time is free."""
-_SCREENING_ROWS = 128
-"""Enough to see that a level is far too coarse."""
 _COMPARED_ROWS = (400, 2000)
 _COMPARING_SECONDS = 1.0
 """To accept a level: rows for each model and for all together, unless they take longer."""
-_MORE_ROWS, _MOST_COMPARED = 4, 4000
-"""Where noise hides the move, the rows grow by this factor until they pass this count."""
+_MORE_ROWS = 4
+"""Rows grow by this factor on the way there, so that a level far too coarse is soon left."""
+_MOST_COMPARED = 4000
+"""Where noise hides the move, the rows double until they pass this count."""
 _SECONDS_A_LEVEL = 20
 
 
@@ -158,7 +158,7 @@ def simulated_score(
     allowed = max(target**2 - inner**2, target**2 / 2)
     sample, log_evidence = np.empty(0), None
     wanted: float = _affordable(scorer, design, level)
-    controls = Controls(scorer.analysis, draws.size(int(wanted)), stream)
+    controls = Controls(draws)
     while len(sample) < wanted:
         _require_reachable(wanted, target)
         count = math.ceil(_SPARE * wanted if len(sample) else wanted)
@@ -201,19 +201,15 @@ def settle(
     if scorer.is_closed_form(design):
         return 0, np.zeros(()), np.zeros(())
 
-    def is_last(level: int, count: int) -> bool:
-        return level == FINEST or scorer.cost(design, level + 2) * count > seconds
-
-    def trusted_rows(level: int) -> int:
-        each, together = _COMPARED_ROWS
-        usual = max(each, together // len(scorer.analysis.generating))
-        affordable = _COMPARING_SECONDS / (2 * scorer.cost(design, level + 1))
-        return int(np.clip(affordable, _SCREENING_ROWS, usual))
-
-    level, count = 0, _SCREENING_ROWS
-    coarse = sample(level, count)
+    each, together = _COMPARED_ROWS
+    usual = max(each, together // len(scorer.analysis.generating))
+    sample = cache(sample)
+    level, count = 0, FIRST_ROWS
     while True:
-        fine = sample(level + 1, count)
+        cost = scorer.cost(design, level + 1)
+        trusted = int(np.clip(_COMPARING_SECONDS / cost, FIRST_ROWS, usual))
+        is_last = level == FINEST or scorer.cost(design, level + 2) * trusted > seconds
+        coarse, fine = sample(level, count), sample(level + 1, count)
         with np.errstate(invalid="ignore"):
             moves = np.where(fine == coarse, 0.0, fine - coarse)
             move = moves.mean(axis=-1)
@@ -222,18 +218,17 @@ def settle(
         error = np.hypot(to_come, noise)
         # The greatest of n normal errors is about sqrt(2 log n) of them.
         by_chance = noise.max() * math.sqrt(1 + 2 * math.log(move.size))
-        is_too_coarse = to_come.max() > tolerance + by_chance and not is_last(level, count)
+        is_too_coarse = to_come.max() > tolerance + by_chance and not is_last
         is_only_noise = np.abs(move).max() < by_chance and noise.max() < 2 * tolerance
-        if count < trusted_rows(level) and not is_too_coarse:
-            count = trusted_rows(level)
-            coarse = sample(level, count)
-        elif error.max() < tolerance or is_last(level, count):
+        most = min(_MOST_COMPARED if is_only_noise else usual, seconds / (2 * cost))
+        if count < trusted and not is_too_coarse:
+            count = min(_MORE_ROWS * count, trusted)
+        elif error.max() < tolerance or is_last:
             return level, move, error
-        elif is_only_noise and count < _MOST_COMPARED:
-            count *= _MORE_ROWS
-            coarse = sample(level, count)
+        elif count < most and not is_too_coarse:
+            count = 2 * moves.shape[-1]
         else:
-            level, coarse = level + 1, fine
+            level, count = level + 1, FIRST_ROWS
 
 
 def _affordable(scorer: Scorer, design: Design, level: int) -> int:
