@@ -14,6 +14,7 @@ from studies import EMPIRICAL, bandit, empirical
 import tellapart as ta
 from tellapart.kinds.bandit import counting
 from tellapart.reading.design import read_design
+from tellapart.scoring.draws import Draws
 from tellapart.scoring.estimates import simulated_score
 from tellapart.scoring.scorer import Scorer, prepare
 from tellapart.scoring.utilities import UTILITIES
@@ -159,7 +160,9 @@ def test_about_95_in_100_intervals_cover_the_exact_value(utility, design, monkey
     study = bandit(EMPIRICAL, arms=3, trials=3, problems=2)
     exact = ta.evaluate(study, design, utility=utility)
     scorer = Scorer(prepare(study, [exact.design], (0,)), UTILITIES[utility])
-    found = [simulated_score(scorer, exact.design, (seed,), 0.05).estimate for seed in range(200)]
+    found = [
+        simulated_score(Draws(scorer, exact.design, (seed,)), 0.05).estimate for seed in range(200)
+    ]
     errors = np.array([(each.value - exact.value) / each.se for each in found])
     assert exact.method == "exact"
     assert 0.91 <= np.mean(np.abs(errors) < 1.96) <= 0.99

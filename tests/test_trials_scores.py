@@ -13,6 +13,7 @@ import tellapart as ta
 from tellapart.reading.design import read_design
 from tellapart.responses.binomial import Binomial
 from tellapart.responses.poisson import Poisson
+from tellapart.scoring.draws import Draws
 from tellapart.scoring.estimates import simulated_score
 from tellapart.scoring.scorer import Scorer, prepare
 from tellapart.scoring.utilities import UTILITIES
@@ -84,7 +85,7 @@ def test_simulation_agrees_with_enumeration(utility):
     study = retention(CAVAGNARO, trials=12)
     exact = ta.evaluate(study, "lag=1,30", utility=utility)
     scorer = Scorer(prepare(study, [exact.design], (0,)), UTILITIES[utility])
-    found = simulated_score(scorer, exact.design, (1,), None).estimate
+    found = simulated_score(Draws(scorer, exact.design, (1,)), None).estimate
     assert exact.method == "exact"
     assert abs(found.value - exact.value) < 3.5 * math.hypot(found.se, exact.se)
 
@@ -232,7 +233,7 @@ def test_the_error_holds_for_a_model_that_jumps_with_its_parameter(x):
     expected = distance.jensenshannon(x * high + (1 - x) * low, flat) ** 2
     exact = ta.evaluate(study, {"x": [x]})
     scorer = Scorer(prepare(study, [exact.design], (0,)), UTILITIES["information"])
-    for found in (exact, simulated_score(scorer, exact.design, (1,), None).estimate):
+    for found in (exact, simulated_score(Draws(scorer, exact.design, (1,)), None).estimate):
         assert abs(found.value - expected) < 3 * found.se <= 0.006
 
 

@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from tellapart.planning.priors import GroupPriors
     from tellapart.reading.data import DataSource
 
+_SPREAD_ROWS = 4000
+"""Enough to see whether the utility is flat."""
+
 
 @dataclass(frozen=True)
 class Baseline(Estimate):
@@ -257,7 +260,7 @@ def _baseline(study: Study, name: str, design: Design, own: _Scored, best: _Scor
 
 def _spread(objective: Objective, best: Design) -> Estimate:
     """How much the best design gains over the worst of a few scattered ones."""
-    count = max(4 * objective.least_rows, objective.allowance // 200)
+    count = max(4 * objective.least_rows, min(objective.allowance // 200, _SPREAD_ROWS))
     values = objective.sample([best, *objective.probes], count)
     values = values[np.isfinite(values).all(axis=1)]
     gains = values[0] - values[values.mean(axis=1).argmin()]

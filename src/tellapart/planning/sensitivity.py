@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from tellapart.core.arrays import Parameters
+from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.errors import within
 from tellapart.core.estimate import Estimate
-from tellapart.core.randomness import Stream, seed_or_fresh
+from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.result import Result
 from tellapart.core.workers import Jobs, workers
 from tellapart.planning.alternatives import Other, other_studies
@@ -25,7 +25,6 @@ from tellapart.search.running import checked_effort, run_search
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.outcomes import Outcomes
-from tellapart.tasks.task import Data
 
 _SMALL = 0.05
 
@@ -152,23 +151,27 @@ def sensitivity(
     )
 
 
-class _Mistaken(Analysis):
-    """Data come from one analysis's priors, and are weighed by another's."""
+@dataclass(frozen=True)
+class _Mistaken(Scorer):
+    """Data come from the analysis's priors, and are judged under the `assumed` ones."""
 
-    is_bayesian = False
+    assumed: Analysis
 
-    def __init__(self, truth: Analysis, assumed: Analysis) -> None:
-        super().__init__(assumed.task, assumed.beliefs)
-        self.truth, self.assumed = truth, assumed
+    def exact(self, design: Design, level: int, effort: float, negligible: float) -> None:
+        return None
 
-    def parameters(self, model: int, count: int, stream: Stream) -> Parameters:
-        return self.truth.parameters(model, count, stream)
+    def local(self, table: Outcomes) -> list[Array]:
+        assert table.data is not None
+        return super().local(self.assumed.outcomes(table.data, table.design, table.level))
 
-    def simulate(self, model: int, design: Design, count: int, stream: Stream) -> Data:
-        return self.truth.simulate(model, design, count, stream)
+    def cost(self, design: Design, level: int) -> float:
+        return 2 * super().cost(design, level)
 
-    def outcomes(self, data: Data, design: Design, level: int) -> Outcomes:
-        return self.assumed.outcomes(data, design, level)
+    def is_infinite(self, design: Design) -> bool:
+        return False
+
+    def is_closed_form(self, design: Design) -> bool:
+        return super().is_closed_form(design) and self.assumed.is_closed_form(design)
 
 
 def _with_original_analysis(
@@ -177,8 +180,7 @@ def _with_original_analysis(
     if not (utility.judges_verdict and study.has_likelihoods):
         return None
     truth, assumed = (prepare(each, [design], (seed, PREPARING)) for each in (other, study))
-    scorer = Scorer(_Mistaken(truth, assumed), utility)
-    found = score(scorer, design, (seed, SCORING), se, "Scoring")
+    found = score(_Mistaken(truth, utility, assumed), design, (seed, SCORING), se, "Scoring")
     if math.isfinite(found.estimate.value):
         return found
     # Information has a ceiling, so it is infinite only when the priors rule out the true model.

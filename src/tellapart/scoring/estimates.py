@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -65,6 +65,8 @@ class Score:
     """The standard error that a simulation aimed for."""
     log_evidence: Array | None = None
     """Of the first rows of `sample`, as in `Sample`."""
+    draws: Draws | None = None
+    """The simulated data sets that `score` weighed, or would have."""
 
     def minus(self, other: "Score") -> Estimate:
         """The difference, whose error allows for the random numbers that both scores share."""
@@ -87,9 +89,10 @@ def score(
     rough = tolerance == _EXACT_ENOUGH and not scorer.is_closed_form(design)
     negligible = _NEGLIGIBLE if rough else 0.0
     found = exact_score(scorer, design, tolerance, effort=1.0, negligible=negligible)
-    if found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value)):
-        return found
-    return simulated_score(scorer, design, stream, se, stage)
+    draws = Draws(scorer, design, stream)
+    if not (found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value))):
+        found = simulated_score(draws, se, stage)
+    return replace(found, draws=draws)
 
 
 def exact_score(
@@ -137,14 +140,12 @@ def refinements(
         last = values
 
 
-def simulated_score(
-    scorer: Scorer, design: Design, stream: Stream, se: float | None, stage: str = ""
-) -> Score:
+def simulated_score(draws: Draws, se: float | None, stage: str = "") -> Score:
     """Nested Monte Carlo (Ryan 2003), whose inner integrals' bias is corrected by a finer level.
 
     The correction is the mean difference between two levels, on the same data sets.
     """
-    draws = Draws(scorer, design, stream)
+    scorer, design = draws.scorer, draws.design
     pilot = draws(1, _PILOT_ROWS).values
     if not np.isfinite(pilot).all() or scorer.is_infinite(design):
         return Score(scorer, Estimate(math.inf, 0.0, "simulation"), 1, np.empty(0))

@@ -8,12 +8,11 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.core.design import Design
 from tellapart.core.estimate import Method
-from tellapart.core.randomness import Stream
-from tellapart.core.workers import spread
+from tellapart.inference.odds import log_posterior
+from tellapart.scoring.draws import Draws
 from tellapart.scoring.estimates import refinements, settle
-from tellapart.scoring.scorer import Scorer, chunk_size, simulated_table
+from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import UTILITIES, share_of_wins
-from tellapart.tasks.analysis import Analysis
 
 _SECONDS = 3.0
 """What one set of simulations may take, by the tasks' rough costs."""
@@ -49,17 +48,19 @@ class Recovery:
     method: Method
 
 
-def recovery_matrix(analysis: Analysis, design: Design, stream: Stream) -> Recovery:
-    """By enumeration where that is cheap, and otherwise by simulation."""
+def recovery_matrix(draws: Draws) -> Recovery:
+    """By enumeration where that is cheap, and otherwise from the data sets that gave a score."""
+    analysis, design = draws.scorer.analysis, draws.design
     names = [analysis.models[model].name for model in analysis.generating]
     scorer = Scorer(analysis, UTILITIES["recovery"])
     if exact := _enumerated(scorer, design):
         return Recovery(names, *exact, "exact")
+    if "log_evidence" not in draws.scorer.utility.needs or draws.scorer.leaves_out_nuisance:
+        draws = Draws(scorer, design, draws.stream)
     # Every cell must settle: their mean hardly moves while nodes trade one error for another.
-    pilot = partial(_wins, analysis, design, (*stream, 0))
-    level, move, inner = settle(scorer, design, _INNER, pilot, _SECONDS)
+    level, move, inner = settle(scorer, design, _INNER, partial(_wins, draws), _SECONDS)
     rows = int(np.clip(_SECONDS / scorer.cost(design, level), *_ROWS))
-    wins = _wins(analysis, design, (*stream, 1), level, rows)
+    wins = _wins(draws, level, rows)
     chances, rows = (wins.mean(axis=-1) + move).clip(0, 1), wins.shape[-1]
     error = np.sqrt((chances * (1 - chances) + 1 / rows) / rows + inner**2)
     return Recovery(names, chances, error, "simulation")
@@ -84,16 +85,10 @@ def _enumerated(scorer: Scorer, design: Design) -> tuple[Array, Array] | None:
     return found
 
 
-def _wins(analysis: Analysis, design: Design, stream: Stream, level: int, count: int) -> Array:
+def _wins(draws: Draws, level: int, count: int) -> Array:
     """[generating model, winning model, rows], for at least `count` rows."""
-    size = min(chunk_size(analysis, design), count)
-    work = partial(_chunk, analysis, design, level, size, stream)
-    return np.concatenate(spread(work, range(-(-count // size)), "Recovering models"), axis=-1)
-
-
-def _chunk(
-    analysis: Analysis, design: Design, level: int, size: int, stream: Stream, number: int
-) -> Array:
-    table = simulated_table(analysis, design, level, size, (*stream, number))
-    wins = share_of_wins(table.log_posterior[analysis.generating])
-    return wins.reshape(len(wins), -1, size).swapaxes(0, 1)
+    analysis = draws.scorer.analysis
+    log_evidence = draws(level, count, "Recovering models").log_evidence
+    by_row = log_evidence.reshape(len(log_evidence), -1)
+    wins = share_of_wins(log_posterior(by_row, analysis.probabilities[analysis.generating]))
+    return wins.reshape(log_evidence.shape).swapaxes(0, 1)

@@ -140,8 +140,12 @@ class Scorer:
 
         This is Rao-Blackwellisation: it leaves the mean as it is, and removes much of the variance.
         """
-        local, models = self.utility.local, self.analysis.generating
-        return np.sum([_weighted(table.log_posterior[m], local(table, m)) for m in models], 0)
+        posteriors = table.log_posterior[self.analysis.generating]
+        return np.sum([*map(_weighted, posteriors, self.local(table))], axis=0)
+
+    def local(self, table: Outcomes) -> list[Array]:
+        """Each row's utility, if each generating model had given it."""
+        return [self.utility.local(table, model) for model in self.analysis.generating]
 
     def cost(self, design: Design, level: int) -> float:
         """Rough seconds for each value of `sample`."""
