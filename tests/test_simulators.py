@@ -16,6 +16,7 @@ from tellapart.planning.power import power
 from tellapart.planning.priors import infer_priors
 from tellapart.planning.simulate import simulate
 from tellapart.reading.design import read_design
+from tellapart.responses.response import Responses
 from tellapart.scoring import classifier, network
 from tellapart.scoring.calibration import Groups, calibrate
 from tellapart.scoring.scorer import prepare
@@ -82,6 +83,20 @@ def test_one_classifier_serves_every_design_and_uses_no_likelihood(monkeypatch):
     exact = ta.evaluate(known, found.design, se=0.005, seed=1)
     assert exact.value > ta.evaluate(known, {"lag": [9.53, 26.9, 252]}, se=0.005, seed=1).value
     assert 0.85 * exact.value < found.value < exact.value + 3 * math.hypot(found.se, exact.se)
+
+
+def test_a_search_under_a_budget_reads_a_split_point_as_the_whole_one():
+    task = {"kind": "trials", "budget": 60}
+    models = {"power": {"likelihood": False}, "exponential": {}}
+    study = ta.make_study(task=task, design={"lag": {"min": 0, "max": 600}}, models=models)
+
+    def summaries(lags, trials, hits):
+        data = Responses({"lag": np.array(lags)}, np.array([trials]), (np.array([hits]),))
+        return study.task.summaries(data, 0)
+
+    whole = summaries([2.0, 50], [40, 20], [30, 4])
+    assert summaries([2.0, 2.0001, 50], [30, 10, 20], [23, 7, 4]) == pytest.approx(whole, abs=0.01)
+    assert summaries([4.0, 50], [40, 20], [30, 4]) != pytest.approx(whole, abs=0.1)
 
 
 def test_identical_simulators_cannot_be_told_apart():

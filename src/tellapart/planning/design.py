@@ -33,7 +33,7 @@ from tellapart.scoring.utilities import THRESHOLD, Utility
 from tellapart.search.objective import Objective
 from tellapart.search.plan import require_finite
 from tellapart.search.running import checked_effort, choose_search, require_searchable, run_search
-from tellapart.search.surface import Slice, slices
+from tellapart.search.surface import Slice, has_shape, slices
 from tellapart.study import Study
 
 if TYPE_CHECKING:
@@ -104,6 +104,8 @@ class BestDesign(Evaluation):
     """From `mcmc` on a bandit task: a session whose problems are drawn from the good designs."""
     pilot: "GroupPriors | None" = field(repr=False)
     """What was inferred from pilot data. `study` then has those priors."""
+    shows_surface: bool = field(repr=False)
+    """Whether the report draws `surface`. It does not where one point among many would move."""
     _slices: Callable[[], list[Slice]] = field(repr=False)
 
     @cached_property
@@ -211,6 +213,7 @@ def design(
         samples=found.samples,
         session=found.session,
         pilot=inferred,
+        shows_surface=not best.is_by_trial and has_shape(found),
         _slices=partial(slices, objective, found),
     )
 

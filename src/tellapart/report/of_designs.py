@@ -242,9 +242,7 @@ def _surface(result: BestDesign) -> list[Section]:
         "The utility as the design moves away from the chosen one, which is marked. "
         "It shows the shape only, and is rougher than the values above."
     )
-    return (
-        [] if result.design.is_by_trial else [Section("Utility surface", text=text, plot="surface")]
-    )
+    return [Section("Utility surface", text=text, plot="surface")] if result.shows_surface else []
 
 
 def _sampling(result: BestDesign) -> list[Section]:

@@ -30,7 +30,8 @@ def shapes(measures: Sequence[Array], slots: Array) -> list[Array]:
     """Quantiles of each measure [data sets, trials] and of its spread, and their covariances."""
     columns = []
     for pool in slices(slots.shape[1], stride(slots.shape[1], _MOST_POOLS)):
-        own = [each[:, slots[:, pool].any(axis=1)] for each in measures]
+        weight = slots[:, pool].max(axis=1)
+        own = [each[:, weight > weight.max() / 2] for each in measures]
         for values in own:
             quantiles = _quantiles(values)
             median = quantiles[:, [len(_QUANTILES) // 2]]

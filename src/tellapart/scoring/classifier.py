@@ -39,7 +39,7 @@ _BUNDLES = 40
 """Of chunks, so that workers are sent a few large jobs."""
 _ROUNDS_FOR_ONE, _ROUNDS_FOR_MANY = 60, 160
 """Of training. With many designs, the network must also learn how the design matters."""
-_SLOTS_FOR_ONE, _SLOTS_FOR_MANY = 64, 16
+_MOST_SLOTS = 64
 """The most points that are summarised apart. Beyond them neighbours are pooled."""
 _OVERSHOOT = 0.05
 """Training designs are drawn this far beyond each bound, which puts some on it."""
@@ -55,7 +55,7 @@ class Classifier(Analysis):
     is_bayesian = False
 
     def __init__(
-        self, study: Study, designs: Sequence[Design], stream: Stream, slots: int = _SLOTS_FOR_ONE
+        self, study: Study, designs: Sequence[Design], stream: Stream, slots: int = _MOST_SLOTS
     ) -> None:
         require_extra("simulators", "A model with no likelihood", "sklearn")
         super().__init__(study.task, [study.task.belief(m, designs[:1]) for m in study.models])
@@ -82,9 +82,7 @@ class Classifier(Analysis):
             _scattered(space, rng)
             for space in islice(cycle(spaces), _TRIES_A_DESIGN * MOST_DESIGNS)
         )
-        return cls(
-            study, [*islice(filter(None, tried), MOST_DESIGNS), *probes], stream, _SLOTS_FOR_MANY
-        )
+        return cls(study, [*islice(filter(None, tried), MOST_DESIGNS), *probes], stream, slots=0)
 
     def outcomes(self, data: Data, design: Design, level: int) -> Outcomes:
         log_evidence = np.full((len(self.models), len(data)), -np.inf)

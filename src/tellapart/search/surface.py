@@ -6,6 +6,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array
 from tellapart.search.found import Found
+from tellapart.search.local import MOST_EXCHANGED
 from tellapart.search.objective import Objective
 
 _MOST_PROFILES = 6
@@ -27,6 +28,12 @@ class Slice:
     chosen: tuple[float, ...]
     whole: bool
     """Whether the design has no other numbers, so that this is the entire surface."""
+
+
+def has_shape(found: Found) -> bool:
+    """Among many points of several variables, a map of one would show little but noise."""
+    units, width = found.space.units.shape
+    return units <= MOST_EXCHANGED or width == 1
 
 
 def slices(objective: Objective, found: Found) -> list[Slice]:

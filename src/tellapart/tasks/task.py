@@ -259,7 +259,10 @@ class Task(ABC, Generic[Batch]):
         raise self._needs_likelihoods()
 
     def summaries(self, data: Batch, slots: int) -> Array:
-        """[data sets, summaries] for a classifier, equally many for any design and these slots."""
+        """[data sets, summaries] for a classifier, equally many for any design and these slots.
+
+        With no slots they are for a search, and must serve every design that the task allows.
+        """
         raise self._needs_likelihoods()
 
     def designs_like(self, data: Batch, rng: np.random.Generator) -> Iterator[Design]:

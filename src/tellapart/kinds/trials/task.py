@@ -19,7 +19,7 @@ from tellapart.kinds.trials.selection import is_best_built_by_rows, listed_space
 from tellapart.kinds.trials.settings import MOST_POINTS, MOST_TRIALS, TrialsSettings
 from tellapart.kinds.trials.simulators import MOST_SIMULATED
 from tellapart.kinds.trials.space import TrialsSpace, search_scale
-from tellapart.kinds.trials.summaries import summaries
+from tellapart.kinds.trials.summaries import SLOTS_FOR_MANY, summaries, summaries_by_place
 from tellapart.kinds.trials.variables import ranges_in_use, scattered_points
 from tellapart.models.model import Form, Model
 from tellapart.responses.response import Responses
@@ -192,7 +192,14 @@ class Trials(TrialsSettings, Task[Responses]):
             yield {**data.points, **{name: values[row] for name, values in columns.items()}}
 
     def summaries(self, data: Responses, slots: int) -> Array:
-        return summaries(data, self.response, self.ranges, slots)
+        if slots:
+            return summaries(data, self.response, self.ranges, slots)
+        (name, along), *others = self.ranges.items()
+        if not self.budget:
+            return summaries(data, self.response, self.ranges, min(self.points, SLOTS_FOR_MANY))
+        if others or along.words or along.low == along.high:
+            return summaries(data, self.response, self.ranges, SLOTS_FOR_MANY)
+        return summaries_by_place(data, self.response, name, along)
 
     def designs_like(self, data: Responses, rng: np.random.Generator) -> Iterator[Design]:
         each_own = np.broadcast_to(data.trials, data.values[0].shape)
