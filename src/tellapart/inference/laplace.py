@@ -22,7 +22,7 @@ STARTS = 64
 """Nodes, from the best of which the search for a mode begins."""
 _USUAL_STEPS, _MOST_STEPS = 5, 15
 _LAST_STEPS = 3
-"""Usually, from the mode of some of the trials to that of all."""
+"""Usually, from a mode of some of the trials to one of all."""
 _ADAPTING_AN_AXIS = 160
 """About the likelihoods that it takes to adapt a proposal instead."""
 _FIRST_SD = 0.3
@@ -87,10 +87,8 @@ def search_cost(likelihood: Likelihood, axes: int) -> int:
     """About how many likelihoods it takes to find one data set's proposal."""
     if not likelihood.is_near_normal:
         return _ADAPTING_AN_AXIS * axes
-    steps = _searches(axes) * _USUAL_STEPS / likelihood.abridgement
-    if likelihood.abridgement > 1:
-        steps += _LAST_STEPS
-    return int(steps * points_a_step(axes))
+    steps = _USUAL_STEPS / likelihood.abridgement + _LAST_STEPS * (likelihood.abridgement > 1)
+    return int(_searches(axes) * steps * points_a_step(axes))
 
 
 def _searches(axes: int) -> int:

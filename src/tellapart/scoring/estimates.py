@@ -226,8 +226,8 @@ def settle(
             count = min(_MORE_ROWS * count, trusted)
         elif error.max() < tolerance or is_last:
             return level, move, error
-        elif count < most and not is_too_coarse:
-            count = 2 * moves.shape[-1]
+        elif moves.shape[-1] < most and not is_too_coarse:
+            count = min(2 * moves.shape[-1], math.ceil(most))
         else:
             level, count = level + 1, FIRST_ROWS
 
