@@ -8,6 +8,7 @@ from scipy.stats import norm
 import tellapart as ta
 from tellapart.inference import laplace
 from tellapart.planning.evaluate import fresh_score
+from tellapart.reading.design import read_design
 from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import UTILITIES
@@ -83,6 +84,20 @@ def test_broad_posteriors_keep_their_evidence_past_the_shared_nodes():
     last = next(n for n in range(9) if analysis.beliefs[0].levels_past(60_000, n + 1))
     grid, past = (analysis.outcomes(data, design, n).log_evidence for n in (last, last + 1))
     assert abs((past - grid).mean()) < 0.01
+
+
+def test_a_learners_sampled_evidence_is_that_on_a_fine_grid():
+    models = {"q_learning_two_rates": {}}
+    study = ta.make_study(task={"kind": "bandit", "problems": 4, "trials": 25}, models=models)
+    design = read_design(study, "rates=0.3,0.7")
+    analysis = prepare(study, [design], (0,))
+    data = analysis.simulate(0, design, 100, (1,))
+    table = analysis.outcomes(data, design, level=3)
+    nodes = analysis.beliefs[0].nodes(5)
+    logs = np.vstack([*table.likelihoods[0].shared(nodes.theta)])
+    errors = table.log_evidence[0] - logsumexp(logs + nodes.log_weight, axis=1)
+    assert 0 < errors.std() < 0.1
+    assert abs(errors.mean()) < 0.03
 
 
 def test_remembered_terms_belong_to_their_own_points():

@@ -97,7 +97,7 @@ class Belief:
             found[:] = sums.log_evidence, sums.gain
             narrow = np.flatnonzero(sums.resolved < _RESOLVED * points)
         if len(narrow):
-            starts = self.nodes(1, laplace.STARTS)
+            starts = self.nodes(*laplace.starts_needed(likelihood, self.prior))
             own = likelihood if len(narrow) == len(likelihood) else likelihood[narrow]
             found[:, narrow] = laplace.sampled_evidence(own, self.prior, starts, points)
         return Evidence(*found)

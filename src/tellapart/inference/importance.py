@@ -119,7 +119,7 @@ def adapted(
             proposal = Mixture.of(centre[active], root[active])
             z, _, fit, log_weight = weighed(likelihood[owners[active]], prior, proposal, count, rng)
             centre[active], root[active] = _matched(
-                proposal, z, _capped(log_weight, count // _ELITE)
+                proposal, z, capped(log_weight, count // _ELITE)
             )
             efficiency = effective_size(log_weight) / count
             height = (fit + log_normal_density(z)).max(axis=1)
@@ -147,7 +147,7 @@ def fitted(
         least = min(6 * axes * components, len(posterior) // _ELITE)
         weight = posterior.weight
         if posterior.effective_size < least:
-            weight = trust * weight + (1 - trust) * _capped(posterior.log_weight[None], least)[0]
+            weight = trust * weight + (1 - trust) * capped(posterior.log_weight[None], least)[0]
         points.append(posterior.z[systematic(weight, count, rng.random())])
     pieces = chunks(len(points), POINTS_AT_ONCE / count)
     parts = [fit_mixture(np.array([points[i] for i in rows]), components, rng) for rows in pieces]
@@ -176,7 +176,7 @@ def _drawn(
     return z, theta, log_prior - log_proposal - math.log(z.shape[1])
 
 
-def _capped(log_weight: Array, alive: int) -> Array:
+def capped(log_weight: Array, alive: int) -> Array:
     """Weights [data sets, points] whose greatest are made equal, so that enough of them count."""
     cap = np.partition(log_weight, -alive, axis=1)[:, -alive, None]
     possible = log_weight >= np.minimum(RULED_OUT, log_weight.max(axis=1, keepdims=True))

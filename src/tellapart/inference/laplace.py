@@ -1,6 +1,6 @@
 """Quick evidence for simulated data sets whose posteriors are too narrow for shared nodes.
 
-Each gets importance sampling about its own Laplace approximation. The errors average out, and
+Each gets importance sampling about its own normal approximation. The errors average out, and
 comparing two numbers of points shows what is left of them.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from tellapart.core.arrays import Array, chunks
 from tellapart.inference.fit import STRIDES, derivatives, points_a_step, stencil
-from tellapart.inference.importance import POINTS_AT_ONCE, adapted, weighed
+from tellapart.inference.importance import POINTS_AT_ONCE, adapted, capped, weighed
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.linear import LOG_ZERO, RULED_OUT, restore_zeros
 from tellapart.inference.mixture import Mixture, scale_root
@@ -20,6 +20,11 @@ from tellapart.models.prior import Prior
 
 STARTS = 64
 """Nodes, from the best of which the search for a mode begins."""
+_NODES_FOR_MOMENTS, _SHOWING, _COUNTED = 256, 3, 12
+"""Where curvature misleads, so many nodes give the moments of a posterior that has this effective
+number of them. The greatest weights are capped so that the last number count."""
+_LEAST_VARIANCE = 0.02
+"""In z, for what lies between those nodes."""
 _USUAL_STEPS, _MOST_STEPS = 5, 15
 _LAST_STEPS = 3
 """Usually, from a mode of some of the trials to one of all."""
@@ -61,10 +66,15 @@ def sampled_evidence(likelihood: Likelihood, prior: Prior, starts: Nodes, count:
     rng = np.random.default_rng(count)
     found = np.zeros((3, len(likelihood)))
     for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
-        part = likelihood[rows]
-        found[:, rows] = _sums(part, prior, quick_proposal(part, prior, starts, rng), count, rng)
+        if _suits(likelihood, prior):
+            proposal = _about_modes(likelihood[rows], prior, starts)
+        else:
+            broad, proposal = _about_nodes(likelihood[rows], starts)
+            rows = rows[broad]
+        if len(rows):
+            found[:, rows] = _sums(likelihood[rows], prior, proposal, count, rng)
     failed = np.flatnonzero(found[2] < _LEAST_EFFICIENCY)
-    if len(failed) and _suits(likelihood, prior):
+    if len(failed):
         part = likelihood[failed]
         found[:, failed] = _sums(part, prior, adapted(part, prior, rng), count, rng)
     return Evidence(found[0], found[1])
@@ -81,6 +91,11 @@ def quick_proposal(
 
 def _suits(likelihood: Likelihood, prior: Prior) -> bool:
     return bool(prior.continuous.all() and likelihood.is_near_normal)
+
+
+def starts_needed(likelihood: Likelihood, prior: Prior) -> tuple[int, int]:
+    """The level of the shared nodes that `sampled_evidence` takes, and the most of them."""
+    return (1, STARTS) if _suits(likelihood, prior) else (4, _NODES_FOR_MOMENTS)
 
 
 def search_cost(likelihood: Likelihood, axes: int) -> int:
@@ -109,6 +124,19 @@ def _sums(
         efficiency = effective_size(log_weight) / fit.shape[1] * (log_evidence > RULED_OUT)
         parts.append([restore_zeros(log_evidence), gain, efficiency])
     return np.hstack(parts)
+
+
+def _about_nodes(likelihood: Likelihood, nodes: Nodes) -> tuple[Array, Mixture]:
+    """Which posteriors are broad enough to show on shared nodes, and their moments there."""
+    log_weight = np.vstack([*likelihood.shared(nodes.theta)]) + nodes.log_weight
+    log_weight = np.maximum(log_weight, LOG_ZERO)
+    broad = effective_size(log_weight) > _SHOWING
+    weight = capped(log_weight[broad], min(_COUNTED, len(nodes.z)))
+    centre = weight @ nodes.z
+    moves = nodes.z - centre[:, None]
+    scatter = (moves * weight[..., None]).swapaxes(1, 2) @ moves
+    scatter += _LEAST_VARIANCE * np.eye(nodes.z.shape[1])
+    return broad, Mixture.of(centre[:, None], scale_root(scatter)[:, None])
 
 
 def _about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:

@@ -35,7 +35,7 @@ _INNER_SHARE = 0.7
 """Of a simulation's standard error, for the inner integrals: just under half of the variance."""
 _PILOT_ROWS = 256
 """Enough to know the variance to about 10%."""
-_SPARE = 1.1
+_SPARE = 1.03
 """Rows drawn for each one that seems needed, so that a second round seldom is."""
 _MARGIN = 1.5
 """In variance, so that an error which a refusal suggests is not refused in turn."""

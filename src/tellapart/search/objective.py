@@ -73,9 +73,13 @@ class Objective:
         self.seconds = self.plan.seconds
         self.allowance = int(effort * self._usual_allowance(study, size))
         self.limit = _OVERRUN * SECONDS * max(1, effort) / self.seconds
-        self.least_rows = int(np.clip(_OVERHEAD_SECONDS / self.seconds, *_LEAST_ROWS))
+        compiled = _LEAST_TRIALS // self.probes[0].total_trials + 1
+        rows = _OVERHEAD_SECONDS / self.seconds
+        if study.task.goes_by_trial and not self.is_exact:
+            rows = max(rows, math.ceil(compiled / len(study.models)))
+        self.least_rows = int(np.clip(rows, *_LEAST_ROWS))
         if study.task.sets_every_trial:
-            self.least_rows = max(self.least_rows, _LEAST_TRIALS // self.probes[0].total_trials + 1)
+            self.least_rows = max(self.least_rows, compiled)
         self.is_instant = self.is_exact and self.seconds < _WORTH_SENDING
         self._known: dict[object, float] = {}
 
