@@ -175,7 +175,7 @@ def test_baselines_and_sizes():
         ),
     ],
 )
-@pytest.mark.usefixtures("no_verdicts")
+@pytest.mark.usefixtures("summed")
 def test_simulated_data_give_the_power_through_compare(study, design, model):
     groups, size = 150, 4
     rows = power(study, design, participants=size, se=0.01, **ALONE).rows

@@ -57,6 +57,11 @@ class Cohort:
     error_a_person: float
     """The share of their variance that its studies have in common, for each participant."""
 
+    @property
+    def parameters(self) -> int:
+        """Over all the models, and at least one for each. A chain's cost goes by this."""
+        return int(np.maximum(self.table.sizes, 1).sum())
+
     def chances(self, shares: Array, population: int) -> Array:
         """Of drawing each person, in a population with these shares."""
         tilts = relative(self.log_tilts[population].reshape(len(shares), -1))

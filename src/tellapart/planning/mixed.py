@@ -24,10 +24,11 @@ from tellapart.scoring.people_ratio import MAJORITY
 from tellapart.study import Study
 from tellapart.tasks.analysis import Analysis
 
-_FEW_SIZES = _FEW_MODELS = 3
+_FEW_SIZES = 3
 _FOR_MANY_SIZES = 1.5
-"""More sizes than a few only trace a curve, so each may have this many times the error. With more
-than a few models it grows further, since the work goes as their square."""
+"""More sizes than a few only trace a curve, so each may have this many times the error."""
+_FEW_PARAMETERS, _FOR_MANY_PARAMETERS = 8, 2
+"""Past so many in all, the curve's error grows in proportion, up to this factor."""
 _FOR_EASIER_CASES = 2.5
 """Likewise the `needed` of a case that cannot be the hardest."""
 _STAGE = "Simulating studies"
@@ -189,7 +190,8 @@ def _studied(
     studies = Studies(cohort, case.shares, probabilities, aims.threshold, rng, case.results)
     row_se = aims.se
     if len(sizes) > _FEW_SIZES:
-        row_se *= _FOR_MANY_SIZES * max(len(probabilities) / _FEW_MODELS, 1)
+        row_se *= _FOR_MANY_SIZES
+        row_se *= np.clip(cohort.parameters / _FEW_PARAMETERS, 1, _FOR_MANY_PARAMETERS)
     rows = []
     for size in sizes:
         studies.measure(size, row_se)

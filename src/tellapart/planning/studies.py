@@ -49,9 +49,9 @@ _NEAR = 0.4
 """Likewise: studies within this of the crossing count towards its precision."""
 _JITTER = 0.25
 """Likewise: sizes so far apart show the slope too."""
-_LARGE_STUDY = 500
+_LARGE_STUDY = 1000
 _MOST_ROUGHENING = 2.5
-"""Past so many people times models, a crossing's error grows in proportion, up to this factor."""
+"""Past so many people times parameters, a crossing's error grows in step, up to this factor."""
 _SAW_TOOTH = 40
 """Below this size power can rise by steps, so the size that is named is tried by itself."""
 
@@ -146,7 +146,7 @@ class Studies:
 
     def _enough(self, size: float, target: float, se: float) -> float:
         """The unranked studies that would give a power at the target with the error it may have."""
-        roughening = np.clip(size * self.shares.shape[1] / _LARGE_STUDY, 1, _MOST_ROUGHENING)
+        roughening = np.clip(size * self.cohort.parameters / _LARGE_STUDY, 1, _MOST_ROUGHENING)
         se = min(se * roughening, max(se, ROUGHEST_SE))
         return max(target * (1 - target) / se**2, 1 / se)
 

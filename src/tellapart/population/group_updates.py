@@ -215,16 +215,22 @@ def _log_hyperprior(group: Group, first: int, size: int) -> float:
 
     A row's length is an sd. An entry, over the length of the row from there on, is a C-vine's
     partial correlation (Lewandowski et al. 2009). The Jacobian is the product of those lengths.
+    Terms from the columns after the `first` are left out, since no move of that row changes them.
     """
     coefficients, root = group
     effects = len(coefficients) - 1
     total = 0.0
     jacobian = 1.0
     for j in range(first, size):
-        length = root[j, j]
+        moved = min(j, first + 1)
+        squares = 0.0
+        for k in range(moved, j + 1):
+            squares += root[j, k] ** 2
+        length = math.sqrt(squares)
         jacobian *= length
-        for k in range(j - 1, -1, -1):
-            longer = math.sqrt(length**2 + root[j, k] ** 2)
+        for k in range(moved - 1, -1, -1):
+            squares += root[j, k] ** 2
+            longer = math.sqrt(squares)
             fisher_z = math.log((longer + abs(root[j, k])) / length)
             total -= (fisher_z / PARTIAL_SD) ** 2 / 2
             length = longer
