@@ -25,6 +25,7 @@ from tellapart.writing.atomic import replace_together
 pytestmark = pytest.mark.usefixtures("small_cohort")
 HOSTILE = ["_$\\oops{$", "<script>漢</script>"]
 QUICK_POWER = {"design": "lag=1,3", "se": 0.1, "target": 0.1, "sizes": [3], "baselines": False}
+QUICK_POWER["threshold"] = 2  # So that few people are needed.
 
 
 @pytest.fixture(scope="module")

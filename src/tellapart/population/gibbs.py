@@ -1,6 +1,6 @@
 """The Gibbs sampler of the population model.
 
-A person's likelihood enters only through their own weighted samples, so a sweep costs about ten
+A person's likelihood enters only through their own weighted samples, so a sweep takes about ten
 nanoseconds a person, whatever the task. Loops run over people innermost, where they vectorise.
 """
 
