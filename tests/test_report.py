@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from studies import bandit
 
 import tellapart as ta
 from tellapart.report.page import page
@@ -70,7 +71,7 @@ def test_the_page_of_a_design_is_whole_and_self_contained(best):
 
 def test_the_answer_names_the_users_design_and_the_best_usual_one(study):
     mine = ta.design(study, against={"last year": "lag=0,1"}, effort=0.1, seed=1)
-    assert re.search(r": last year needs about .* the best usual design \(", summarise(mine).answer)
+    assert re.search(r", last year needs about .* the best usual design \(", summarise(mine).answer)
     bars = ta.plots.gains(mine).axes[0].patches
     assert [bar.get_width() for bar in bars] == [1, *(b.people_ratio for b in mine.baselines)]
 
@@ -117,6 +118,16 @@ def test_a_priors_curve_is_its_density():
     study = ta.make_study(task={"kind": "bandit", "arms": 2, "trials": 5}, models=models)
     x, density = ta.plots.priors(study).axes[0].lines[0].get_data()
     assert density == pytest.approx(2 * x)
+
+
+def test_power_leads_with_a_design_that_needs_fewer_people():
+    study = bandit({"wsls": {}, "epsilon_greedy": {}}, trials=8)
+    options = {"participants": 2, "sizes": [], "baselines": False, "se": 0.1, "seed": 1}
+    short, long = ({"rate_1": [0.5], "rate_2": [0.5], "trials": [n]} for n in (5, 40))
+    for design, other in (short, long), (long, short):
+        result = ta.power(study, design, against={"mine": other}, **options)
+        is_said = "needs fewer people: mine" in summarise(result).answer
+        assert is_said == (other is long)
 
 
 def test_the_power_plot_draws_the_rows(study):

@@ -64,6 +64,8 @@ def best_design(result: BestDesign) -> Summary:
         for each in result.baselines
         if not (_is_described(result, each) or each.design.is_by_trial)
     ]
+    if any(each.people_ratio for each in result.baselines):
+        answer += ". A verdict must also learn how people vary, so check with `tellapart power`"
     footer = [_meaning(result), *([pilot.summary] if pilot else [])]
     footer.append(
         f"Search {result.search}" + (f", hyperprior {pilot.hyperprior}." if pilot else ".")

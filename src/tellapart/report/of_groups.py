@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from tellapart.core.text import chance, counted
@@ -57,7 +58,21 @@ def power(result: Power) -> Summary:
         f"commonest model's protected exceedance probability had odds of {result.threshold:g} or "
         f"more. {answer}"
     )
-    return Summary("Power", answer, notes, sections, footer, method)
+    return Summary("Power", answer + _cheaper(result), notes, sections, footer, method)
+
+
+def _cheaper(result: Power) -> str:
+    """A utility takes the priors as known, so its best design need not be best for a verdict."""
+    own = result.needed.participants or math.inf
+    fewer = {
+        name: each.needed.participants
+        for name, each in result.baselines.items()
+        if each.needed.participants and (each.needed.high or math.inf) < own
+    }
+    if not fewer:
+        return ""
+    name = min(fewer, key=fewer.__getitem__)
+    return f" Another design needs fewer people: {name}, with {fewer[name]:,}."
 
 
 def _notes_on_shares(result: Power) -> list[str]:
