@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import log_ndtr
 from scipy.stats import laplace
 
 import tellapart as ta
@@ -49,6 +50,7 @@ def mixture(rt, load, cue, rate, share):
     speed = SCALE * np.where(cue == "valid", rate, rate / 2) / load
     weibull = np.log(1.5 * speed * (speed * np.abs(rt)) ** 0.5) - (speed * np.abs(rt)) ** 1.5
     both = np.logaddexp(np.log(share * speed) - speed * rt, np.log1p(-share) + weibull)
+    both = both + log_ndtr(1 - 20 * share * rt)
     return np.where(rt < 0, -np.inf, both)
 
 

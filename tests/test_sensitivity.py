@@ -10,6 +10,7 @@ import tellapart as ta
 from tellapart.models.distributions import Beta
 from tellapart.models.moved import Moved
 from tellapart.planning.sensitivity import sensitivity
+from tellapart.scoring.scorer import Scorer
 
 
 def forgetting(b):
@@ -96,3 +97,18 @@ def test_every_verb_says_when_it_missed_its_default_error(monkeypatch):
     assert missed(ta.evaluate(study, "lag=1", seed=1)) == 1
     assert missed(ta.design(study, effort=0.01, seed=1)) == 3
     assert missed(ta.sensitivity(study, "lag=1", {"power": {"a": 0.5}}, effort=0.01, seed=1)) == 4
+
+
+def test_coarse_nodes_do_not_get_the_default_error_refused(monkeypatch):
+    sample = Scorer.sample_with_evidence
+
+    def wild_at_level_1(scorer, design, level, count, stream):
+        found = sample(scorer, design, level, count, stream)
+        return found._replace(values=found.values + 30 * (level == 1) * (-1) ** np.arange(count))
+
+    task = {"kind": "trials", "response": "normal", "sd": 0.3}
+    study = ta.make_study(task=task, models={"power": {}, "exponential": {}})
+    design = {"lag": [1, 9, 90], "trials": [5, 5, 5]}
+    expected = ta.evaluate(study, design, seed=1).value
+    monkeypatch.setattr(Scorer, "sample_with_evidence", wild_at_level_1)
+    assert ta.evaluate(study, design, seed=1).value == pytest.approx(expected, abs=0.008)

@@ -6,6 +6,7 @@ once. The kernel does the rest, in double precision and in loops that vectorise.
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -23,7 +24,7 @@ from tellapart.compile.graph import (
 from tellapart.compile.loading import load
 from tellapart.compile.numba_source import block, indented, operation
 from tellapart.compile.stand_ins import stand_ins
-from tellapart.compile.symbols import symbols
+from tellapart.compile.symbols import Symbolic, as_nodes, symbols
 from tellapart.compile.tracing import trace
 from tellapart.core.arrays import Array
 
@@ -38,6 +39,9 @@ _QUICK = COMPARISONS | {
 _NANOSECONDS = dict.fromkeys(_QUICK, 0.08) | dict.fromkeys(_VECTORISED, 1.3)
 _SCALAR_NANOSECONDS, _GATHER_NANOSECONDS = 12, 0.4
 """Of any other operation, and of fetching a response."""
+
+_FAR_TAIL = 35
+"""In standard deviations. The series then errs by under 1e-10."""
 
 _TEMPLATE = """\
 import math
@@ -219,7 +223,9 @@ def _joined(cases: Iterable[Case]) -> Node:
 
 
 def _simpler(node: Node) -> Node | None:
-    """Powers and `logaddexp`, by the exponential and the logarithm that vectorise."""
+    """Powers, `logaddexp` and `log_ndtr`, by the exponential and the logarithm that vectorise."""
+    if node.operation == "log_ndtr":
+        return as_nodes(_log_ndtr(Symbolic(node.inputs[0]))).item()
     if node.operation == "logaddexp":
         gap = Node("absolute", Node("subtract", *node.inputs))
         gap = Node("where", Node("equal", *node.inputs), constant(0), gap)
@@ -227,6 +233,15 @@ def _simpler(node: Node) -> Node | None:
         return Node("add", Node("maximum", *node.inputs), Node("log", total))
     power = rewriting.power(node)
     return power and Node("exp", *power.inputs)
+
+
+def _log_ndtr(z: Any) -> Any:
+    """Far in the tail, where the probability underflows, by its asymptotic series."""
+    step = 1 / z**2
+    series = 1 - step * (1 - 3 * step * (1 - 5 * step))
+    is_far = z < -_FAR_TAIL
+    factor = np.where(is_far, series / (-z * np.sqrt(2 * np.pi)), special.ndtr(z))
+    return np.log(factor) - np.where(is_far, z**2 / 2, 0)
 
 
 def _evaluated(results: list[Node], given: Mapping[str, Array]) -> list[Array]:

@@ -131,7 +131,9 @@ def sensitivity(
         for name, other in alternatives.items():
             with within(f"under the priors {name!r}"):
                 rival = run_search(other, chosen, (seed, SEARCHING), effort)[0]
-                value, best = (fresh_score(other, chosen, d, seed, se) for d in (table, rival))
+                value = best = fresh_score(other, chosen, table, seed, se)
+                if rival != table:
+                    best = fresh_score(other, chosen, rival, seed, se)
                 kept = _with_original_analysis(study, other, chosen, table, seed, se)
             scores = {"the value": value, "the best value": best, "the original analysis": kept}
             missed += notes_on_errors({f"{k} under {name!r}": v for k, v in scores.items() if v})

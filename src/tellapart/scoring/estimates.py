@@ -154,7 +154,9 @@ def simulated_score(draws: Draws, se: float | None, stage: str = "") -> Score:
         sample = draws(level, _affordable(scorer, design, level), stage).values
         return Score(scorer, Estimate(float(sample.mean()), math.inf, "simulation"), level, sample)
     target = se or scorer.usual_error(pilot.mean())
-    _require_reachable(pilot.var() / target**2, target)
+    # Coarse nodes can inflate the pilot's variance, so it only spares the wait for a tiny error.
+    if target < scorer.usual_error(pilot.mean()):
+        _require_reachable(pilot.var() / target**2, target)
     level, correction, inner = settle_level(draws, _INNER_SHARE * target)
     allowed = max(target**2 - inner**2, target**2 / 2)
     sample, log_evidence = np.empty(0), None

@@ -134,7 +134,7 @@ class Objective:
         rows = _ROWS_A_COORDINATE * size
         if not study.has_likelihoods:
             rows *= _CLASSIFIER_NOISE
-        return min(rows, SECONDS / self.seconds)
+        return self.plan.effort * min(rows, SECONDS / self.seconds)
 
     def _exact(self, exact: Callable[[Design], float], designs: Mapping[Any, Design]) -> Array:
         new = {key: design for key, design in designs.items() if key not in self._known}

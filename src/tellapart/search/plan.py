@@ -37,6 +37,9 @@ _SCHEDULE_SLACK = 2
 """Schedules gain more from rows than from nodes. With more, a climb seeks out the nodes' error."""
 _FINEST = 4
 """No finer level of nodes moves an optimum."""
+_AMPLE_ROOM, _LEAST_EFFORT = 0.1, 0.3
+"""If an ordinary design is within this share of the ceiling, there is less to gain and less noise,
+so a search's rows fall in proportion, down to the second share."""
 _PILOT_ROWS = 128
 """Enough to know the size of a value, and so its usual error."""
 
@@ -50,6 +53,8 @@ class Plan:
     seconds: float
     """Roughly, for one exact value or one simulated row."""
     exact: Callable[[Design], float] | None = None
+    effort: float = 1.0
+    """The share of the usual rows that a search needs."""
 
 
 def make_plan(
@@ -75,8 +80,12 @@ def make_plan(
     if not study.task.budget and (level := _exact_level(scorer, usable, effort)) is not None:
         exact = partial(_enumerate, scorer, level, _HEADROOM * effort, stream)
         return Plan(scorer, level, EXACT_SECONDS, exact)
-    level = _simulated_level(scorer.at(plain), plain, stream)
-    return Plan(scorer, level, max(scorer.cost(design, level) for design in usable))
+    level, value = _simulated_level(scorer.at(plain), plain, stream)
+    seconds = max(scorer.cost(design, level) for design in usable)
+    if not utility.ceiling:
+        return Plan(scorer, level, seconds)
+    room = 1 - value / utility.ceiling(study.probabilities)
+    return Plan(scorer, level, seconds, effort=float(np.clip(room / _AMPLE_ROOM, _LEAST_EFFORT, 1)))
 
 
 def simulate(scorer: Scorer, level: int, count: int, stream: Stream, design: Design) -> Array:
@@ -124,7 +133,8 @@ def _exact_level(scorer: Scorer, probes: Sequence[Design], effort: float) -> int
     return level
 
 
-def _simulated_level(scorer: Scorer, design: Design, stream: Stream) -> int:
+def _simulated_level(scorer: Scorer, design: Design, stream: Stream) -> tuple[int, float]:
+    """The level, and the design's rough value."""
     if scorer.utility.heavy_tailed:
         raise TellapartError(
             f"{scorer.utility.name} cannot be optimised here: this study is too large to "
@@ -136,7 +146,7 @@ def _simulated_level(scorer: Scorer, design: Design, stream: Stream) -> int:
     tolerance = _USUAL_ERRORS * scorer.usual_error(rough.mean())
     if scorer.analysis.task.sets_every_trial:
         tolerance *= _SCHEDULE_SLACK
-    return settle_level(Draws(scorer, design, stream), tolerance)[0]
+    return settle_level(Draws(scorer, design, stream), tolerance)[0], rough.mean()
 
 
 def _enumerate(scorer: Scorer, level: int, effort: float, stream: Stream, design: Design) -> float:
