@@ -108,9 +108,11 @@ class Whereabouts(NamedTuple):
         return bool(ratios.real.max() > _OUTGROWN)
 
     def is_covered_by(self, samples: Samples) -> bool:
-        """Whether enough of its members' samples count under the model's likely groups."""
+        """Whether the samples reach past the model's likely groups, and enough of them count."""
         if not self.groups or self.membership.sum() < _FEWEST_MEMBERS:
             return True
+        if self.has_outgrown(samples):
+            return False
         people = systematic(self.membership, _PEOPLE_TRIED, 0.5)
         enough = _ENOUGH_SAMPLES
         if self.shifts.any():
