@@ -11,6 +11,7 @@ import tellapart as ta
 from tellapart.planning.people import gather, posteriors_of, samples_of
 from tellapart.population.chains import Chains, table_of
 from tellapart.population.fitting import effective_draws, fit_population
+from tellapart.population.references import Whereabouts
 from tellapart.population.samples import Normal, Round, Samples
 from tellapart.population.shares import fewest_decisive
 
@@ -209,3 +210,14 @@ def test_effective_draws_of_an_autoregressive_chain():
     for step in range(1, 20_000):
         chains[:, step] += 0.9 * chains[:, step - 1]
     assert effective_draws(chains) == pytest.approx(80_000 / 19, rel=0.15)
+
+
+@pytest.mark.parametrize(("sds", "is_covered"), [((0.9, 0.9), True), ((0.7, 1.2), False)])
+def test_samples_must_reach_past_the_widest_likely_groups(sds, is_covered):
+    """However many of them count, samples that are narrower than a group hold its sd back."""
+    prior = bandit({"wsls": {}}).models[0].prior
+    z = np.random.default_rng(0).standard_normal((20, 2000, 1))
+    drawn = Round.of_draws(Normal(np.zeros(1), np.eye(1)), np.zeros(20), z)
+    groups = [Normal(np.zeros(1), np.full((1, 1), sd**2)) for sd in sds * 24]
+    found = Whereabouts(groups, np.zeros((20, 1)), np.ones(20))
+    assert found.is_covered_by(Samples(prior, None, (drawn,))) == is_covered

@@ -12,6 +12,7 @@ from tellapart.inference.posterior import INTERVAL
 from tellapart.planning.estimation import ModelDraws
 from tellapart.planning.results import record
 from tellapart.population.fitting import effective_draws
+from tellapart.population.references import SAMPLE_NOISE
 from tellapart.study import Study
 
 Rows = list[dict[str, Any]]
@@ -105,7 +106,8 @@ def _summaries(draws: Array, name: str, prefix: str = "") -> Rows:
     sd = draws.std(axis=(0, 1))
     se = np.zeros(len(sd))
     varies = sd > 0
-    se[varies] = sd[varies] / np.sqrt(effective_draws(draws[..., varies] / sd[varies]))
+    effective = effective_draws(draws[..., varies] / sd[varies])
+    se[varies] = sd[varies] * np.sqrt(1 / effective + SAMPLE_NOISE**2)
     low, high = np.quantile(draws, INTERVAL, axis=(0, 1), method="inverted_cdf")
     keys = name, f"{prefix}low", f"{prefix}high", f"{prefix}se"
     table = np.column_stack([draws.mean(axis=(0, 1)), low, high, se])

@@ -16,9 +16,12 @@ from tellapart.population.chains import group_at
 from tellapart.population.gibbs import Draws
 from tellapart.population.samples import Normal, Samples
 
+SAMPLE_NOISE = 0.04
+"""About how far the noise of people's samples moves an estimate, in posterior sds. It was measured
+from the scatter over seeds, with two to six parameters."""
+
 _SAMPLES_A_SQUARED_SCORE = 128
-"""A full round grows as the group's covariance does. The samples' noise then moves estimates by
-about a tenth of a posterior sd."""
+"""A full round grows as the group's covariance does, which keeps that noise about the same."""
 _USUAL_ROUND, _LARGEST_ROUND = 512, 8192
 _SMALLEST_ROUND = 64
 _SMALL_ROUNDS_IN_A_FULL = 6
@@ -27,6 +30,8 @@ _NUMBERS_IN_A_ROUND = 6_000_000
 
 _GROUPS = 48
 """Draws of a group distribution that a reference is made to cover."""
+_WIDE_GROUP = 0.9
+"""It reaches this quantile of each variance, which matters where the data leave one unsure."""
 _WIDENING_TO_FOLLOW = 2.0
 """Of a small round's variance, which leaves the group room to grow."""
 _WIDENING = 0.7
@@ -90,6 +95,9 @@ class Whereabouts(NamedTuple):
         """One normal distribution that covers the groups, and the shifts that effects make."""
         means = np.array([group.mean for group in self.groups])
         covariance = np.mean([group.covariance for group in self.groups], axis=0)
+        variances = np.array([np.diag(group.covariance) for group in self.groups])
+        stretch = np.sqrt(np.quantile(variances, _WIDE_GROUP, axis=0) / variances.mean(axis=0))
+        covariance *= np.outer(stretch, stretch)
         # People count by their squared shift, since those near the centre are covered already.
         squares = (self.shifts**2).sum(axis=1, keepdims=True)
         shifts = self.shifts * np.sqrt(squares / (squares.mean() or 1))
@@ -101,17 +109,17 @@ class Whereabouts(NamedTuple):
         """Whether the group reaches past the last round, which may then be holding it back."""
         if not self.groups:
             return False
-        reference = samples.rounds[-1].reference
-        mean, covariance = self.overall
-        spread = covariance + np.outer(mean - reference.mean, mean - reference.mean)
-        ratios = np.linalg.eigvals(np.linalg.solve(reference.covariance, spread))
+        spread, reach = self._about_the_reference(samples)
+        ratios = np.linalg.eigvals(np.linalg.solve(reach, spread))
         return bool(ratios.real.max() > _OUTGROWN)
 
     def is_covered_by(self, samples: Samples) -> bool:
         """Whether the samples reach past the model's likely groups, and enough of them count."""
         if not self.groups or self.membership.sum() < _FEWEST_MEMBERS:
             return True
-        if self.has_outgrown(samples):
+        # Short chains misjudge the correlations too often for every line to be tried here.
+        spread, reach = self._about_the_reference(samples)
+        if np.any(np.diag(spread) > _OUTGROWN * np.diag(reach)):
             return False
         people = systematic(self.membership, _PEOPLE_TRIED, 0.5)
         enough = _ENOUGH_SAMPLES
@@ -137,3 +145,10 @@ class Whereabouts(NamedTuple):
         mean, covariance = self.overall
         reference = Normal(mean, (1 + _WIDENING / math.sqrt(len(mean))) * covariance)
         return samples.extended(reference, round_sizes(*self.shifts.shape).full, stream)
+
+    def _about_the_reference(self, samples: Samples) -> tuple[Array, Array]:
+        """The group's mean square about the last round's centre, and that round's covariance."""
+        reference = samples.rounds[-1].reference
+        mean, covariance = self.overall
+        move = mean - reference.mean
+        return covariance + np.outer(move, move), reference.covariance
