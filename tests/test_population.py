@@ -215,7 +215,7 @@ def test_effective_draws_of_an_autoregressive_chain():
 @pytest.mark.parametrize(("sds", "is_covered"), [((0.9, 0.9), True), ((0.7, 1.2), False)])
 def test_samples_must_reach_past_the_widest_likely_groups(sds, is_covered):
     """However many of them count, samples that are narrower than a group hold its sd back."""
-    prior = bandit({"wsls": {}}).models[0].prior
+    prior = bandit({"wsls": {}}, trials=5).models[0].prior
     z = np.random.default_rng(0).standard_normal((20, 2000, 1))
     drawn = Round.of_draws(Normal(np.zeros(1), np.eye(1)), np.zeros(20), z)
     groups = [Normal(np.zeros(1), np.full((1, 1), sd**2)) for sd in sds * 24]
