@@ -27,6 +27,9 @@ from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.outcomes import Outcomes
 
 _SMALL = 0.05
+"""A loss of less than this share of the best value does not matter."""
+_QUICK_SECONDS, _ROUGHER = 0.5, 2.5
+"""Where a score takes longer, scenarios get this many times its error, for a sixth of the work."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,9 @@ def sensitivity(
     others
         A study or a dict such as `{"wsls": {"gamma": "beta(2, 2)"}}`, a list of these, or a dict of
         them by name. If left out, the study's priors are made wider, lower and higher.
-    utility, se, threshold, effort, seed, jobs
+    se
+        As for `design`, but if it is left out and scores are slow, the scenarios get 2.5 times it.
+    utility, threshold, effort, seed, jobs
         As for `design`.
 
     Returns
@@ -128,6 +133,8 @@ def sensitivity(
     with workers(jobs):
         own = fresh_score(study, chosen, table, seed, se)
         missed = notes_on_errors({"the value": own})
+        if se is None and len(own.sample) * own.scorer.cost(table, own.level) > _QUICK_SECONDS:
+            se = _ROUGHER * own.target
         for name, other in alternatives.items():
             with within(f"under the priors {name!r}"):
                 rival = run_search(other, chosen, (seed, SEARCHING), effort)[0]
