@@ -81,7 +81,7 @@ def _next_steps(
         pages = "No page may call yet. Restart with its site, as in --origin http://localhost:8080"
     flag = f"--store {shlex.quote(str(store))}"
     return (
-        f"Serving at {address}. Ctrl-C stops, and the same command carries on. Next:\n"
+        f"Serving at {address} until Ctrl-C. The same command then carries on. Next:\n"
         f'  1. In your page, load <script src="{public}/tellapart.js"></script>\n'
         f"  2. {pages}\n"
         f"  3. For the data, at any time: tellapart export {flag} --out data.csv\n"
