@@ -261,7 +261,8 @@ def mixed_power(study, utility):
 
 
 def effect_power(study, utility):
-    effect = dict.fromkeys(study.models[0].prior.free[:1] or ["b"], 1.0)
+    free = [name for model in study.models if model.probability for name in model.prior.free]
+    effect = dict.fromkeys(free[:1] or ["b"], 1.0)
     settings = {"participants": 8, "sizes": [], "baselines": False, "se": 0.25, "seed": 1}
     return ta.power(study, some_design(study), effect=effect, **settings)
 
