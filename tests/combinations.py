@@ -322,6 +322,7 @@ REASONS = (
     "use the search auto",
     "nothing to search",
     "a bundle",
+    "groups cannot differ",
 )
 
 
