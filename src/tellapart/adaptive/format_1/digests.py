@@ -47,9 +47,11 @@ def _of_text(source: str) -> set[str]:
     """The code was printed again without comments, which Python 3.10 does in its own way."""
     texts = [source]
     with suppress(SyntaxError, ValueError):
-        tree = ast.parse(textwrap.dedent(source))
-        texts = [ast.unparse(tree)]
-        texts += [ast.unparse(_Bracketed().visit(tree)).replace("lambda:", "lambda :")]
+        parsed = partial(ast.parse, textwrap.dedent(source))
+        older = ast.unparse(_Bracketed().visit(parsed()))
+        newer = ast.unparse(_unbracketed(parsed()))
+        texts = [older.replace("lambda:", "lambda :"), newer.replace("lambda :", "lambda:")]
+        texts.append(ast.unparse(parsed()))
     return {digest(text.encode(errors="replace")) for text in texts}
 
 
@@ -59,6 +61,20 @@ class _Bracketed(ast.NodeTransformer):
     def visit_Tuple(self, node: ast.Tuple) -> ast.AST:
         self.generic_visit(node)
         return ast.Name(ast.unparse(node)) if isinstance(node.ctx, ast.Store) else node
+
+
+def _unbracketed(tree: ast.AST) -> ast.AST:
+    """The reverse, for the targets of assignments and loops."""
+
+    def bare(target: ast.expr) -> Any:
+        return ast.Name(ast.unparse(target)[1:-1]) if isinstance(target, ast.Tuple) else target
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            node.targets = [*map(bare, node.targets)]
+        elif isinstance(node, ast.For | ast.comprehension):
+            node.target = bare(node.target)
+    return tree
 
 
 def _of_learner(learner: Learner) -> list[Any]:
