@@ -28,6 +28,8 @@ _SAME_PEOPLE = 0.1
 """A ratio this near to 1 does not show in the people that whole studies need."""
 _TIMES_FROM = 1.5
 """Smaller ratios read better as percentages."""
+_TIMES_UP_TO = 100
+"""Past this a design tells next to nothing, and its ratio turns on the priors' last digits."""
 
 
 def evaluation(result: Evaluation) -> Summary:
@@ -116,6 +118,8 @@ def _as_many(baseline: Baseline) -> str:
         return "about as many people"
     if ratio < _TIMES_FROM:
         return f"about {abs(ratio - 1):.0%} {'more' if ratio > 1 else 'fewer'} people"
+    if ratio > _TIMES_UP_TO:
+        return f"over {_TIMES_UP_TO} times as many people"
     return f"about {float(f'{ratio:.2g}'):,g} times as many people"
 
 
