@@ -18,7 +18,7 @@ from tellapart.population.samples import Normal, Samples
 
 SAMPLE_NOISE = 0.04
 """About how far the noise of people's samples moves an estimate, in posterior sds. It was measured
-from the scatter over seeds, with two to six parameters."""
+from the scatter over seeds, with two and with four parameters."""
 
 _SAMPLES_A_SQUARED_SCORE = 128
 """A full round grows as the group's covariance does, which keeps that noise about the same."""
