@@ -47,11 +47,12 @@ class Belief:
         self.model, self.prior = model, model.prior
         self.fisher_distance = fisher_distance
         self._nodes: dict[tuple[int, int], Nodes] = {}
+        self._gauss_nodes: dict[int, Nodes] = {}
         self._complexity: dict[int, float] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers rebuild the nodes faster than they could receive them.
-        return {**self.__dict__, "_nodes": {}}
+        return {**self.__dict__, "_nodes": {}, "_gauss_nodes": {}}
 
     @cached_property
     def layout(self) -> Layout:
@@ -62,6 +63,14 @@ class Belief:
         if key not in self._nodes:
             self._nodes[key] = self._weighted(self.layout.nodes(*key))
         return self._nodes[key]
+
+    def nodes_for_a_mean(self, level: int) -> Nodes:
+        """For a mean over data sets from this belief, in which the rare ones hardly count."""
+        if not (self.has_density and self.layout.suits_gauss(level)):
+            return self.nodes(level)
+        if level not in self._gauss_nodes:
+            self._gauss_nodes[level] = self.layout.gauss_nodes(level)
+        return self._gauss_nodes[level]
 
     @property
     def needs_nodes(self) -> bool:

@@ -6,6 +6,7 @@ wherever it lies, and the midpoint rule converges geometrically on it.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import ndtr, ndtri
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import even_points
+from tellapart.inference import gauss
 from tellapart.inference.node_density import CENTRES, FisherDistance, node_density
 from tellapart.inference.weights import normalised
 from tellapart.models.distributions import Integers
@@ -31,6 +33,11 @@ _ACROSS_JUMPS = 16
 """How many times more nodes a model gets if its predictions jump."""
 _GROWTH = 1.4
 _MOST_GRID_AXES = 3
+_GAUSS_CDFS = ndtr((gauss.Z[:, None] - _MEANS) / _SDS)
+_GAUSS_PRIOR_NODES = 1
+"""Gauss's rule already follows the prior, so its scale need hardly do so."""
+_GAUSS_STRETCH = 0.9
+"""Undoes most of the crowding of Gauss's nodes at the ends (Kosloff and Tal-Ezer 1993)."""
 
 
 class Nodes(NamedTuple):
@@ -73,6 +80,12 @@ class Layout:
         soon_listed = all(isinstance(p, Integers) and p.count <= 128 for p in stepped)
         return self._is_grid and soon_listed and not self.jumps.any()
 
+    def suits_gauss(self, level: int) -> bool:
+        """Whether `gauss_nodes` may stand in for the level's own."""
+        if not (self.is_smooth and self.prior.continuous.all()) or self.prior.constraint:
+            return False
+        return max(self._counts(level - 1), default=0) <= gauss.MOST_NODES
+
     @property
     def has_slopes(self) -> bool:
         """Whether Newton's method can climb the posterior."""
@@ -98,7 +111,15 @@ class Layout:
 
     def nodes(self, level: int, most: int) -> Nodes:
         """The level's nodes, thinned if there would be more than `most`."""
-        z, log_volume = self._grid(level, most) if self._is_grid else self._scatter(level, most)
+        if self._is_grid:
+            return self._placed(*self._grid(level, most, self._midpoint_line))
+        return self._placed(*self._scatter(level, most))
+
+    def gauss_nodes(self, level: int) -> Nodes:
+        """For a mean over data sets from the prior: as accurate as `nodes`, with about half."""
+        return self._placed(*self._grid(level - 1, self.size(level), self._gauss_line))
+
+    def _placed(self, z: Array, log_volume: Array) -> Nodes:
         theta, tilt = self.prior.from_normal(z)
         kept = tilt > -np.inf
         log_weight = normalised((log_volume + log_normal_density(z) + tilt)[kept])
@@ -117,16 +138,18 @@ class Layout:
                 counts.append(math.ceil(mixture.sum() * _GROWTH**level))
         return counts
 
-    def _grid(self, level: int, most: int) -> tuple[Array, Array]:
+    def _grid(
+        self, level: int, most: int, rule: Callable[[int, int], tuple[Array, Array]]
+    ) -> tuple[Array, Array]:
         counts = np.array(self._counts(level))
         if (size := self.size(level)) > most:
             counts = np.ceil(counts * (most / size) ** (1 / len(counts))).astype(int)
         z = np.empty((1, 0))
         log_volume = np.zeros(1)
         for axis, count in enumerate(counts):
-            line, log_step = self._line(axis, (np.arange(count) + 0.5) / count)
+            line, log_step = rule(axis, count)
             z = np.column_stack([np.repeat(z, count, axis=0), np.tile(line, len(z))])
-            log_volume = np.add.outer(log_volume, log_step - math.log(count)).ravel()
+            log_volume = np.add.outer(log_volume, log_step).ravel()
         return z, log_volume
 
     def _scatter(self, level: int, most: int) -> tuple[Array, Array]:
@@ -135,15 +158,23 @@ class Layout:
         z = 1.15 * ndtri(cube)
         return z, z.shape[1] * math.log(1.15) - log_normal_density(z / 1.15) - math.log(len(z))
 
-    def _line(self, axis: int, fractions: Array) -> tuple[Array, Array]:
-        """z at these fractions of an axis's scale, and log dz/dfraction."""
+    def _gauss_line(self, axis: int, count: int) -> tuple[Array, Array]:
+        """As `_midpoint_line`, by Gauss's rule on nearly the same scale."""
+        weights = np.append(_GAUSS_PRIOR_NODES, self._mixtures[axis, 1:])
+        fractions = _GAUSS_CDFS @ weights / weights.sum()
+        z, mass = gauss.gauss_rule(np.sin(_GAUSS_STRETCH * np.pi * (fractions - 0.5)), count)
+        return z, np.log(mass) - log_normal_density(z[:, None])
+
+    def _midpoint_line(self, axis: int, count: int) -> tuple[Array, Array]:
+        """z at even steps of an axis's scale, and the log of each step's length in z."""
+        fractions = (np.arange(count) + 0.5) / count
         if isinstance(list(self.prior.axes.values())[axis], Integers):
             z = ndtri(fractions)
-            return z, -log_normal_density(z[:, None])
+            return z, -log_normal_density(z[:, None]) - math.log(count)
         weights = self._mixtures[axis] / self._mixtures[axis].sum()
         z = np.interp(fractions, _FINE_CDFS @ weights, _FINE)
         for _ in range(2):  # Newton's method
             standard = (z[:, None] - _MEANS) / _SDS
             density = np.exp(-0.5 * standard**2) @ (weights / _SDS) / math.sqrt(2 * math.pi)
             z = z - (ndtr(standard) @ weights - fractions) / density
-        return z, -np.log(density)
+        return z, -np.log(density) - math.log(count)

@@ -87,6 +87,8 @@ def score(
     tolerance = min(se or math.inf, _EXACT_ENOUGH)
     # Leaving out the rarest outcomes is quicker, but would spoil a more exact answer.
     rough = tolerance == _EXACT_ENOUGH and not scorer.is_closed_form(design)
+    # Near a threshold, the least error in an outcome's evidence gains or loses its whole chance.
+    rough &= scorer.utility.threshold is None
     negligible = _NEGLIGIBLE if rough else 0.0
     found = exact_score(scorer, design, tolerance, effort=1.0, negligible=negligible)
     draws = Draws(scorer, design, stream)

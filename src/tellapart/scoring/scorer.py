@@ -27,6 +27,8 @@ _FITS_COST = 30
 _USUAL_ERROR = 0.002
 _USUAL_SHARE = 0.003
 """The default standard error, and for a large value without a ceiling its share of that value."""
+_EVIDENCE_ERROR, _FALL_A_LEVEL = 0.01, 4
+"""About that of a likely outcome's log evidence at level 0, and how it falls with each level."""
 _LEAST_SQUARED_ERROR = 1e-12
 """A squared error has the response's units, so only rounding bounds its own error."""
 
@@ -77,7 +79,7 @@ class Scorer:
     def exact(
         self, design: Design, level: int, effort: float, negligible: float
     ) -> tuple[float, float] | None:
-        """The sum over every outcome, and the probability left out of it. None if too costly."""
+        """The sum over every outcome, and the probability left out or in doubt. None if costly."""
         if self.leaves_out_nuisance:
             return None
         if self.utility.can_be_infinite:
@@ -89,7 +91,16 @@ class Scorer:
             return None
         if self.utility.summed:
             return self.utility.summed(table), table.left_out
-        return float(self.terms(table).sum()), table.left_out
+        in_doubt = 0.0 if negligible else self._near_threshold(table)
+        return float(self.terms(table).sum()), table.left_out + in_doubt
+
+    def _near_threshold(self, table: Outcomes) -> float:
+        """The chance of a Bayes factor so near the threshold that finer nodes could cross it."""
+        if self.utility.threshold is None or self.is_closed_form(table.design):
+            return 0.0
+        gaps = np.abs(table.log_bayes_factors - math.log(self.utility.threshold))
+        is_near = gaps < _EVIDENCE_ERROR / _FALL_A_LEVEL**table.level
+        return float(table.probabilities @ (table.chances * is_near).sum(axis=1))
 
     def terms(self, table: Outcomes) -> Array:
         """Each enumerated outcome's part of the utility."""

@@ -59,10 +59,11 @@ def enumerate_sums(
     listed = {n: (family.outcome_statistics(n), family.log_orders(n)) for n in set(trials)}
     tables, weights = [], []
     for belief in beliefs:
-        nodes = belief.nodes(level)
         if negligible:
+            nodes = belief.nodes_for_a_mean(level)
             terms = family.terms(predict(belief.model, family, points, nodes.theta))
         else:
+            nodes = belief.nodes(level)
             terms = likelihood_terms(belief.model, family, points, nodes.theta)
         by_point = terms.reshape(-1, design.size, terms.shape[-1]).swapaxes(0, 1)
         tables.append(
