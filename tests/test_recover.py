@@ -5,6 +5,7 @@ import pytest
 from studies import bandit
 
 import tellapart as ta
+from tellapart.planning.retest import Estimates, _summaries
 
 
 def test_normal_measurements_have_the_classical_reliability(tmp_path):
@@ -71,3 +72,12 @@ def test_a_parameter_whose_sign_cannot_be_told_is_not_recovered(monkeypatch):
     row = ta.recover(study, "x=0,1,2", se=1, seed=1).rows[0]
     assert row["coverage"] > 0.88
     assert abs(row["correlation"]) < 3 * row["correlation_se"]
+
+
+def test_coverage_is_not_lowered_by_knowing_a_posterior_from_few_points():
+    rng = np.random.default_rng(1)
+    truth, values = rng.normal(size=(1, 20_000)), rng.normal(size=(1, 20_000, 80))
+    weight = rng.dirichlet(np.full(80, 8), 20_000)
+    found = Estimates(*_summaries(truth, values, weight))
+    assert found.is_covered.mean() == pytest.approx(0.95, abs=0.005)
+    assert np.mean(found.tail >= 0.025) < 0.945

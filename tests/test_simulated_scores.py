@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 import tellapart as ta
-from tellapart.inference import laplace
+from tellapart.inference import quick
 from tellapart.planning.evaluate import fresh_score
 from tellapart.reading.design import read_design
 from tellapart.responses.likelihood import DensityLikelihood
@@ -34,9 +34,9 @@ def evidence_by_sampling(mean, priors, x, level):
     return data.values[0], analysis.outcomes(data, design, level).log_evidence[0]
 
 
-@pytest.mark.parametrize("least_efficiency", [laplace._LEAST_EFFICIENCY, 2])
+@pytest.mark.parametrize("least_efficiency", [quick._LEAST_EFFICIENCY, 2])
 def test_sampled_evidence_of_a_linear_model_is_the_normal_density(least_efficiency, monkeypatch):
-    monkeypatch.setattr(laplace, "_LEAST_EFFICIENCY", least_efficiency)
+    monkeypatch.setattr(quick, "_LEAST_EFFICIENCY", least_efficiency)
     x = np.linspace(-1, 1, 12)
     y, found = evidence_by_sampling(
         lambda x, a, b, c, d: a + b * x + c * x**2 + d * x**3,

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.errors import TellapartError
-from tellapart.inference import laplace
+from tellapart.inference import laplace, quick
 from tellapart.inference.fit import best_fit
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.node_density import FisherDistance
@@ -25,6 +25,8 @@ MOST_NODES = 60_000
 _SCREENING_PART, _NODES_A_ROW = 8, 32
 _LEAST_SCREENING = 1000
 """Shared nodes that find the broad posteriors: few enough to cost a small part of sampling."""
+_PILOT_ROWS = 24
+"""If none of so many data sets has a broad posterior, the rest are not screened."""
 _RESOLVED = 0.25
 """A posterior is broad if its effective nodes are this share of the points that it would get."""
 _POINTS_AN_AXIS, _ADAPTED_POINTS_AN_AXIS = 8, 32
@@ -102,13 +104,14 @@ class Belief:
         most = min(likelihood.most_nodes // _SCREENING_PART, _NODES_A_ROW * len(likelihood))
         if most >= _LEAST_SCREENING:
             most = min(2 ** (round(math.log2(most)) + excess - 1), likelihood.most_nodes)
-            sums = self._sums(likelihood, level, most)
-            found[:] = sums.log_evidence, sums.gain
-            narrow = np.flatnonzero(sums.resolved < _RESOLVED * points)
+            few = likelihood[narrow[:: math.ceil(len(narrow) / _PILOT_ROWS)]]
+            if self._sums(few, level, most).resolved.max() >= _RESOLVED * points:
+                sums = self._sums(likelihood, level, most)
+                found[:] = sums.log_evidence, sums.gain
+                narrow = np.flatnonzero(sums.resolved < _RESOLVED * points)
         if len(narrow):
-            starts = self.nodes(*laplace.starts_needed(likelihood, self.prior))
             own = likelihood if len(narrow) == len(likelihood) else likelihood[narrow]
-            found[:, narrow] = laplace.sampled_evidence(own, self.prior, starts, points)
+            found[:, narrow] = quick.sampled_evidence(own, self.prior, self.nodes, points)
         return Evidence(*found)
 
     def evidence_given(self, likelihood: Likelihood, truth: Parameters, level: int) -> Array:
@@ -159,9 +162,8 @@ class Belief:
 
     def own_nodes(self, likelihood: Likelihood, excess: int) -> int:
         """About how many likelihoods a data set needs, so many levels past the shared nodes."""
-        return laplace.search_cost(likelihood, len(self.prior.axes)) + self._points(
-            likelihood, excess
-        )
+        finding = quick.proposal_cost(likelihood, len(self.prior.axes))
+        return finding + self._points(likelihood, excess)
 
     def closed_form(self, likelihood: Likelihood) -> Evidence | None:
         return likelihood.closed_form(self.prior)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,7 +14,7 @@ from tellapart.inference.linear import LOG_ZERO, RULED_OUT
 from tellapart.inference.mixture import Mixture, fit_mixture, scale_root
 from tellapart.inference.nodes import log_normal_density
 from tellapart.inference.posterior import SAMPLING, Posterior
-from tellapart.inference.weights import effective_size, normalised, relative
+from tellapart.inference.weights import normalised
 from tellapart.models.prior import Prior
 
 POINTS_AT_ONCE = 2**14
@@ -26,31 +27,65 @@ _REACH = 8.0
 """In z, past both the prior's centre and the proposal's. Models are spared values beyond it."""
 _MOST_ROUNDS = 60
 """A round shrinks a proposal's volume up to sixfold, so these cover over 100 nats."""
-_POINTS_TO_ADAPT = 32
-"""For each axis and one more. That leaves about five capped points for each."""
 _ELITE = 6
 """The greatest of this many equal parts of the weights is capped while a proposal adapts."""
 _MEMORY = 0.02
 """The share of its last scale that an adapting proposal keeps, so that it cannot collapse."""
 _NO_PROGRESS = 0.3
 """A rise in the highest log density so small that the proposal has arrived."""
+_STALLED_EFFICIENCY = 1 / 12
+"""Unless a smaller share of its points count."""
 _SCATTERED_SCALE = 0.5
 """Proposals that start all over the prior are this much narrower, so that each is local."""
+_NEGLIGIBLE = -60
+"""A log weight this far below another adds nothing, and exp is slow where it underflows."""
 _POINTS_TO_FIT = 32
 """For each axis of each component of a mixture."""
+
+
+class Adaptation(NamedTuple):
+    points: int
+    """Of a round, for each axis and one more."""
+    efficiency: float
+    """A proposal has arrived when this share of them count."""
+
+
+CAREFUL, ROUGH = Adaptation(32, 1 / 3), Adaptation(20, 1 / 10)
+"""For real data sets, and for simulated ones. Fewer points could not show a covariance."""
+
+
+class Weighed(NamedTuple):
+    """An importance sample for each of some data sets. Arrays begin [data sets, points]."""
+
+    z: Array
+    theta: Parameters
+    fit: Array
+    """The log likelihood, which is finite."""
+    log_weight: Array
+    weight: Array
+    """Scaled to sum to one."""
+    log_evidence: Array
+    """[data sets]"""
+
+    @property
+    def efficiency(self) -> Array:
+        """The effective share of each data set's points, or 0 if all are ruled out."""
+        effective = 1 / np.einsum("rn,rn->r", self.weight, self.weight)
+        return effective / self.weight.shape[1] * (self.log_evidence > RULED_OUT)
+
+    def posterior(self, row: int) -> Posterior:
+        theta = {name: values[row] for name, values in self.theta.items()}
+        return Posterior(self.z[row], theta, self.fit[row], self.log_weight[row], SAMPLING)
 
 
 def sample(
     likelihood: Likelihood, prior: Prior, proposal: Mixture, count: int, rng: np.random.Generator
 ) -> list[Posterior]:
     """Each data set's posterior, from about `count` points of its proposal."""
-    found = []
+    found: list[Posterior] = []
     for rows in chunks(len(likelihood), POINTS_AT_ONCE / count):
-        own = Mixture(proposal.centre[rows], proposal.root[rows], proposal.slots)
-        z, theta, fit, log_weight = weighed(likelihood[rows], prior, own, count, rng)
-        for row in range(len(rows)):
-            values = {name: x[row] for name, x in theta.items()}
-            found.append(Posterior(z[row], values, fit[row], log_weight[row], SAMPLING))
+        own = weighed(likelihood[rows], prior, proposal.for_rows(rows), count, rng)
+        found += map(own.posterior, range(len(rows)))
     return found
 
 
@@ -81,51 +116,43 @@ def sample_prior(prior: Prior, count: int) -> Posterior:
     return Posterior(z[0], values, np.zeros(z.shape[1]), normalised(log_weight[0]), SAMPLING)
 
 
-def quick_sample(
-    likelihood: Likelihood, prior: Prior, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """z and log weights [data sets, count] for simulated data sets, with no check of the error."""
-    parts = []
-    for rows in chunks(len(likelihood), POINTS_AT_ONCE / count):
-        part = likelihood[rows]
-        z, _, _, log_weight = weighed(
-            part, prior, adapted(part, prior, rng).with_prior(prior), count, rng
-        )
-        parts.append((z, log_weight))
-    z, log_weight = map(np.concatenate, zip(*parts, strict=True))
-    return z, log_weight
+def scattered(data_sets: int, starts: int, axes: int, rng: np.random.Generator) -> Mixture:
+    """For each data set, components that lie all over the prior."""
+    places = ndtri(even_points(starts, axes, rng.random(axes)))
+    root = np.tile(_SCATTERED_SCALE * np.eye(axes), (data_sets, starts, 1, 1))
+    return Mixture.of(np.tile(places, (data_sets, 1, 1)), root)
 
 
 def adapted(
-    likelihood: Likelihood, prior: Prior, rng: np.random.Generator, starts: int = 1
+    likelihood: Likelihood,
+    prior: Prior,
+    rng: np.random.Generator,
+    start: Mixture,
+    care: Adaptation = CAREFUL,
 ) -> Mixture:
-    """Proposals that have moved from the prior onto each posterior, by matching moments.
+    """Proposals whose components have each moved onto the posterior, by matching moments.
 
-    This is population Monte Carlo with capped weights (Koblents and Miguez 2015). Several
-    `starts` set out from all over the prior, and each becomes a component.
+    This is population Monte Carlo with capped weights (Koblents and Miguez 2015).
     """
-    axes = len(prior.axes)
+    _, starts, axes = start.centre.shape
     owners = np.arange(len(likelihood)).repeat(starts)
-    centre = np.zeros((len(owners), 1, axes))
-    root = np.tile(np.eye(axes), (len(owners), 1, 1, 1))
-    if starts > 1:
-        places = ndtri(even_points(starts, axes, rng.random(axes)))
-        centre[:, 0] = np.tile(places, (len(likelihood), 1))
-        root *= _SCATTERED_SCALE
-    count = _POINTS_TO_ADAPT * (axes + 1)
+    centre = start.centre.reshape(-1, 1, axes).copy()
+    root = start.root.reshape(-1, 1, axes, axes).copy()
+    count = care.points * (axes + 1)
     for active in chunks(len(owners), POINTS_AT_ONCE / count):
         highest = np.full(len(owners), -np.inf)
         for _ in range(_MOST_ROUNDS):
             proposal = Mixture.of(centre[active], root[active])
-            z, _, fit, log_weight = weighed(likelihood[owners[active]], prior, proposal, count, rng)
-            centre[active], root[active] = _matched(
-                proposal, z, capped(log_weight, count // _ELITE)
-            )
-            efficiency = effective_size(log_weight) / count
-            height = (fit + log_normal_density(z)).max(axis=1)
+            found = weighed(likelihood[owners[active]], prior, proposal, count, rng)
+            weight = capped(found.log_weight, count // _ELITE)
+            centre[active], root[active] = _matched(proposal, found.z, weight)
+            efficiency = found.efficiency
+            height = (found.fit + log_normal_density(found.z)).max(axis=1)
             stalled = height < highest[active] + _NO_PROGRESS
             highest[active] = np.maximum(highest[active], height)
-            arrived = (efficiency > 1 / 3) | (stalled & (efficiency > 1 / 12))
+            arrived = (efficiency > care.efficiency) | (
+                stalled & (efficiency > _STALLED_EFFICIENCY)
+            )
             active = active[~arrived]
             if not len(active):
                 break
@@ -157,11 +184,15 @@ def fitted(
 
 def weighed(
     likelihood: Likelihood, prior: Prior, proposal: Mixture, count: int, rng: np.random.Generator
-) -> tuple[Array, Parameters, Array, Array]:
-    """z, parameters, log likelihoods and log weights, all finite and [data sets, points]."""
-    z, theta, log_weight = _drawn(prior, proposal, count, rng)
+) -> Weighed:
+    """About `count` points of each data set's proposal."""
+    z, theta, log_share = _drawn(prior, proposal, count, rng)
     fit = np.maximum(likelihood.paired(theta), LOG_ZERO)
-    return z, theta, fit, fit + log_weight
+    log_weight = fit + log_share
+    weight = _relative(log_weight)
+    total = weight.sum(axis=1)
+    log_evidence = log_weight.max(axis=1) + np.log(total)
+    return Weighed(z, theta, fit, log_weight, weight / total[:, None], log_evidence)
 
 
 def _drawn(
@@ -180,8 +211,14 @@ def capped(log_weight: Array, alive: int) -> Array:
     """Weights [data sets, points] whose greatest are made equal, so that enough of them count."""
     cap = np.partition(log_weight, -alive, axis=1)[:, -alive, None]
     possible = log_weight >= np.minimum(RULED_OUT, log_weight.max(axis=1, keepdims=True))
-    weight = relative(np.minimum(log_weight, cap)) * possible
+    weight = _relative(np.minimum(log_weight, cap)) * possible
     return weight / weight.sum(axis=1, keepdims=True)
+
+
+def _relative(log_weight: Array) -> Array:
+    """Weights whose greatest in each row is 1. In single precision, exp is ten times as quick."""
+    below = np.maximum(log_weight - log_weight.max(axis=1, keepdims=True), _NEGLIGIBLE)
+    return np.exp(below, dtype=np.float32).astype(float)
 
 
 def _matched(proposal: Mixture, z: Array, weight: Array) -> tuple[Array, Array]:

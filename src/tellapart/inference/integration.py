@@ -15,7 +15,7 @@ import numpy as np
 from tellapart.core.arrays import Array, chunks
 from tellapart.core.errors import TellapartError
 from tellapart.inference.belief import MOST_NODES, Belief
-from tellapart.inference.importance import adapted, fitted, sample, sample_densely
+from tellapart.inference.importance import adapted, fitted, sample, sample_densely, scattered
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.mixture import Mixture
 from tellapart.inference.modes import Modes, find_modes
@@ -168,12 +168,13 @@ def _sampled(
     if not len(rows):
         return {}
     starts, quorum = search
-    proposal = adapted(likelihood[rows], prior, rng, starts)
+    start = scattered(len(rows), starts, len(prior.axes), rng)
+    proposal = adapted(likelihood[rows], prior, rng, start)
     together = _have_met(proposal).sum(axis=2).min(axis=1) >= quorum
     if not together.any():
         return {}
     rows = rows[together]
-    proposal = Mixture.of(proposal.centre[together], proposal.root[together]).with_prior(prior)
+    proposal = proposal.for_rows(together).with_prior(prior)
     count = _FIRST_POINTS * len(prior.axes) * len(proposal.slots)
     found = sample(likelihood[rows], prior, proposal, count, rng)
     found = refined(found, likelihood[rows], prior, rng, tolerance)

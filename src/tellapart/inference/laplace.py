@@ -1,35 +1,22 @@
-"""Quick evidence for simulated data sets whose posteriors are too narrow for shared nodes.
-
-Each gets importance sampling about its own normal approximation. The errors average out, and
-comparing two numbers of points shows what is left of them.
-"""
+"""Laplace's approximation to the posteriors of many data sets at once, by Newton's method."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tellapart.core.arrays import Array, chunks
+from tellapart.core.arrays import Array
 from tellapart.inference.fit import STRIDES, derivatives, points_a_step, stencil
-from tellapart.inference.importance import POINTS_AT_ONCE, adapted, capped, weighed
-from tellapart.inference.likelihood import Evidence, Likelihood
-from tellapart.inference.linear import LOG_ZERO, RULED_OUT, restore_zeros
+from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.linear import LOG_ZERO
 from tellapart.inference.mixture import Mixture, scale_root
 from tellapart.inference.nodes import Nodes, log_normal_density
-from tellapart.inference.weights import effective_size, relative
 from tellapart.models.prior import Prior
 
 STARTS = 64
 """Nodes, from the best of which the search for a mode begins."""
-_NODES_FOR_MOMENTS, _SHOWING, _COUNTED = 256, 3, 12
-"""Where curvature misleads, so many nodes give the moments of a posterior that has this effective
-number of them. The greatest weights are capped so that the last number count."""
-_LEAST_VARIANCE = 0.02
-"""In z, for what lies between those nodes."""
 _USUAL_STEPS, _MOST_STEPS = 5, 15
 _LAST_STEPS = 3
 """Usually, from a mode of some of the trials to one of all."""
-_ADAPTING_AN_AXIS = 160
-"""About the likelihoods that it takes to adapt a proposal instead."""
 _FIRST_SD = 0.3
 """Of the posterior in z, until its curvature is known."""
 _SPACING = 0.3
@@ -44,12 +31,10 @@ _REACH = 8.0
 """In z. Models are spared values beyond it."""
 _FEW_AXES = 2
 """With so few, a search begins on each side of each, since a grid would miss no mode."""
-_SAME_MODE = 4
+_SAME_MODE = 1
 """Two searches that end within this squared Mahalanobis distance have found one mode."""
 _MINOR_MODE = 8
 """A mode whose log mass is this far below the greatest is not worth sampling."""
-_LEAST_EFFICIENCY = 0.1
-"""With fewer effective points than this share, the posterior is too unlike a normal one."""
 
 
 class _Modes(NamedTuple):
@@ -61,47 +46,8 @@ class _Modes(NamedTuple):
     log_mass: Array
 
 
-def sampled_evidence(likelihood: Likelihood, prior: Prior, starts: Nodes, count: int) -> Evidence:
-    """From `count` points each. Where the approximation fails, a proposal is adapted instead."""
-    rng = np.random.default_rng(count)
-    found = np.zeros((3, len(likelihood)))
-    for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
-        if _suits(likelihood, prior):
-            proposal = _about_modes(likelihood[rows], prior, starts)
-        else:
-            broad, proposal = _about_nodes(likelihood[rows], starts)
-            rows = rows[broad]
-        if len(rows):
-            found[:, rows] = _sums(likelihood[rows], prior, proposal, count, rng)
-    failed = np.flatnonzero(found[2] < _LEAST_EFFICIENCY)
-    if len(failed):
-        part = likelihood[failed]
-        found[:, failed] = _sums(part, prior, adapted(part, prior, rng), count, rng)
-    return Evidence(found[0], found[1])
-
-
-def quick_proposal(
-    likelihood: Likelihood, prior: Prior, starts: Nodes, rng: np.random.Generator
-) -> Mixture:
-    """Laplace's approximations where they suit the model, and otherwise adapted proposals."""
-    if _suits(likelihood, prior):
-        return _about_modes(likelihood, prior, starts)
-    return adapted(likelihood, prior, rng)
-
-
-def _suits(likelihood: Likelihood, prior: Prior) -> bool:
-    return bool(prior.continuous.all() and likelihood.is_near_normal)
-
-
-def starts_needed(likelihood: Likelihood, prior: Prior) -> tuple[int, int]:
-    """The level of the shared nodes that `sampled_evidence` takes, and the most of them."""
-    return (1, STARTS) if _suits(likelihood, prior) else (4, _NODES_FOR_MOMENTS)
-
-
 def search_cost(likelihood: Likelihood, axes: int) -> int:
-    """About how many likelihoods it takes to find one data set's proposal."""
-    if not likelihood.is_near_normal:
-        return _ADAPTING_AN_AXIS * axes
+    """About how many likelihoods it takes to find one data set's modes."""
     steps = _USUAL_STEPS / likelihood.abridgement + _LAST_STEPS * (likelihood.abridgement > 1)
     return int(_searches(axes) * steps * points_a_step(axes))
 
@@ -110,36 +56,7 @@ def _searches(axes: int) -> int:
     return 1 + axes if axes <= _FEW_AXES else 1
 
 
-def _sums(
-    likelihood: Likelihood, prior: Prior, proposal: Mixture, count: int, rng: np.random.Generator
-) -> Array:
-    """[3, data sets]: the log evidence, the gain, and the share of the points that count."""
-    parts = []
-    for rows in chunks(len(likelihood), POINTS_AT_ONCE / count):
-        own = Mixture.of(proposal.centre[rows], proposal.root[rows])
-        _, _, fit, log_weight = weighed(likelihood[rows], prior, own, count, rng)
-        weight = relative(log_weight)
-        log_evidence = log_weight.max(axis=1) + np.log(weight.sum(axis=1))
-        gain = np.average(fit, weights=weight, axis=1) - log_evidence
-        efficiency = effective_size(log_weight) / fit.shape[1] * (log_evidence > RULED_OUT)
-        parts.append([restore_zeros(log_evidence), gain, efficiency])
-    return np.hstack(parts)
-
-
-def _about_nodes(likelihood: Likelihood, nodes: Nodes) -> tuple[Array, Mixture]:
-    """Which posteriors are broad enough to show on shared nodes, and their moments there."""
-    log_weight = np.vstack([*likelihood.shared(nodes.theta)]) + nodes.log_weight
-    log_weight = np.maximum(log_weight, LOG_ZERO)
-    broad = effective_size(log_weight) > _SHOWING
-    weight = capped(log_weight[broad], min(_COUNTED, len(nodes.z)))
-    centre = weight @ nodes.z
-    moves = nodes.z - centre[:, None]
-    scatter = (moves * weight[..., None]).swapaxes(1, 2) @ moves
-    scatter += _LEAST_VARIANCE * np.eye(nodes.z.shape[1])
-    return broad, Mixture.of(centre[:, None], scale_root(scatter)[:, None])
-
-
-def _about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
+def about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
     """A component for each search: from the best start, and the best across each axis from it."""
     rough = likelihood.abridged() if likelihood.abridgement > 1 else likelihood
     heights = np.vstack([*rough.shared(starts.theta)]) + log_normal_density(starts.z)

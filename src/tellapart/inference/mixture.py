@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
 
 from tellapart.core.arrays import Array
@@ -48,14 +49,24 @@ class Mixture(NamedTuple):
         """The prior with heavier tails, for one data set."""
         return cls.of(np.zeros((1, 1, axes)), np.eye(axes)[None, None])
 
+    def for_rows(self, rows: Array) -> "Mixture":
+        return Mixture(self.centre[rows], self.root[rows], self.slots)
+
+    def merged(self) -> "Mixture":
+        """One component, which covers all of these."""
+        centre = self.centre.mean(axis=1, keepdims=True)
+        spread = np.concatenate([self.root, (self.centre - centre)[..., None]], axis=3)
+        scatter = (spread @ spread.swapaxes(2, 3)).mean(axis=1, keepdims=True)
+        return Mixture.of(centre, scale_root(scatter))
+
     def with_prior(self, prior: Prior) -> "Mixture":
         """Add the prior, so that no region goes unvisited (Hesterberg's defensive mixture)."""
         rows, components, _ = self.centre.shape
         own_centre, own_root = prior.envelope
         centre = np.concatenate([self.centre, np.tile(own_centre, (rows, 1, 1))], axis=1)
         root = np.concatenate([self.root, np.tile(own_root, (rows, 1, 1, 1))], axis=1)
-        each = max(1, (_SLOTS - 1) // components)
-        return Mixture(centre, root, (*[each] * components, 1))
+        slots = np.bincount(np.arange(max(_SLOTS - 1, components)) % components)
+        return Mixture(centre, root, (*slots.tolist(), 1))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """About `count` quasi-random z [data sets, points, axes], and the log density of each.
@@ -64,18 +75,20 @@ class Mixture(NamedTuple):
         """
         rows, components, axes = self.centre.shape
         turns = BLOCKS * math.ceil(count / BLOCKS / sum(self.slots))
+        if components == 1:
+            standard, log_kernel = _standard_points(rows, self.slots[0] * turns, axes, rng)
+            z = self.root[:, 0] @ standard
+            z += self.centre[:, 0, :, None]
+            return z.swapaxes(1, 2), self._log_peaks() + log_kernel
         by_turn = np.empty((rows, axes, turns, sum(self.slots)))
         first = 0
         for component, slots in enumerate(self.slots):
-            standard = _standard_points(rows, slots * turns, axes, rng)
+            standard, _ = _standard_points(rows, slots * turns, axes, rng)
             own = self.root[:, component] @ standard + self.centre[:, component, :, None]
             by_turn[..., first : first + slots] = own.reshape(rows, axes, turns, slots)
             first += slots
         z = by_turn.reshape(rows, axes, -1)
-        if components > 1:
-            return z.swapaxes(1, 2), self._log_density(z)
-        squared_distance = np.einsum("ran,ran->rn", standard, standard)
-        return z.swapaxes(1, 2), self._log_peaks() + _log_kernel(squared_distance, axes)
+        return z.swapaxes(1, 2), self._log_density(z)
 
     def _log_density(self, z: Array) -> Array:
         """At z [data sets, axes, points]."""
@@ -191,17 +204,22 @@ def _log_kernel(squared_distance: Array, axes: int) -> Array:
     return -(_DEGREES + axes) / 2 * np.log(1 + squared_distance / _DEGREES)
 
 
-def _standard_points(rows: int, count: int, axes: int, rng: np.random.Generator) -> Array:
-    """[rows, axes, count] under the standard t distribution.
+def _standard_points(
+    rows: int, count: int, axes: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """[rows, axes, count] under the standard t distribution, and its log kernel at each.
 
     Each row takes its own stretch of a lattice, which keeps their errors from leaning one way.
     """
     lattice = _lattice(max(_LEAST_LATTICE, 2 ** math.ceil(math.log2(count) + 0.2)), axes)
     starts = rng.integers(lattice.shape[1] - count, size=rows)
-    return np.array([lattice[:, start : start + count] for start in starts.tolist()])
+    stretches = sliding_window_view(lattice, count, axis=1).swapaxes(0, 1)[starts]
+    return stretches[:, :-1], stretches[:, -1]
 
 
 @lru_cache(maxsize=32)
 def _lattice(count: int, axes: int) -> Array:
+    """[axes + 1, count]: the points, and last their log kernel."""
     normal = ndtri(even_points(count, axes + 1)).T
-    return normal[1:] / np.sqrt(_CHI_SQUARED.from_normal(normal[0]) / _DEGREES)
+    points = normal[1:] / np.sqrt(_CHI_SQUARED.from_normal(normal[0]) / _DEGREES)
+    return np.ascontiguousarray([*points, _log_kernel((points**2).sum(axis=0), axes)])

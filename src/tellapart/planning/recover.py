@@ -14,7 +14,6 @@ from tellapart.core.randomness import Stream, generator, seed_or_fresh
 from tellapart.core.result import Result
 from tellapart.core.workers import Jobs, spread, workers
 from tellapart.inference.belief import Belief
-from tellapart.inference.posterior import INTERVAL
 from tellapart.planning.evaluate import checked_error
 from tellapart.planning.fit import with_parameters_to_fit
 from tellapart.planning.results import record
@@ -164,7 +163,7 @@ def _measures(found: Estimates, weight: Array) -> dict[str, float]:
     ratios = (
         (truth * estimate, (truth_squared + estimate_squared) / 2),
         (estimate * estimate[::-1], estimate_squared),
-        (found.tail >= INTERVAL[0], np.ones(1)),
+        (found.is_covered, np.ones(1)),
     )
     measures = {}
     for name, (terms, scale) in zip(MEASURES, ratios, strict=True):

@@ -7,13 +7,12 @@ import numpy as np
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.design import Design
 from tellapart.core.randomness import Stream, generator
-from tellapart.inference import laplace
 from tellapart.inference.belief import Belief
-from tellapart.inference.importance import sample
 from tellapart.inference.integration import find_posteriors
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.nodes import log_normal_density
-from tellapart.inference.posterior import Posterior
+from tellapart.inference.posterior import INTERVAL, Posterior
+from tellapart.inference.quick import quick_samples
 from tellapart.planning.estimation import separate_draws, tolerance_for
 from tellapart.tasks.task import Task
 
@@ -25,11 +24,11 @@ _EVEN_REACH = 4.5
 carry its variance, and would otherwise take ten times the people."""
 _POINTS = 512
 """Of each posterior."""
-_LEAST_EFFECTIVE = 100
+_LEAST_EFFECTIVE = 60
 """A quick sample in which fewer points count only guides a better one."""
 _FAR_SDS = 8
 _FAR_TAIL = 1e-6
-_MOST_MISSED = 2
+_MOST_MISSED = 3
 """The truth is hardly ever so far from a posterior in both ways. If it is in more of a job's
 sessions than this, quick samples miss modes of this model, and none of them is trusted."""
 
@@ -44,6 +43,17 @@ class Estimates(NamedTuple):
     """The variance that sampling the posterior adds to `mean`."""
     tail: Array
     """The posterior probability at and beyond the truth, on the side that has less."""
+    points: Array
+    """The effective number from which the posterior is known."""
+
+    @property
+    def is_covered(self) -> Array:
+        """Whether the interval holds the truth.
+
+        The truth is one more draw from the posterior, so it takes a rank among the points. Without
+        that, coverage would be too low by about 1 / `points`.
+        """
+        return (self.points * self.tail + 1 / 2) / (self.points + 1) >= INTERVAL[0]
 
 
 def two_sessions(task: Task, belief: Belief, design: Design, stream: Stream) -> tuple[Array, Array]:
@@ -81,14 +91,15 @@ def _people(belief: Belief, rng: np.random.Generator) -> tuple[Parameters, Array
 def _quick(belief: Belief, likelihood: Likelihood, truth: Array, stream: Stream) -> Array:
     """As `_summaries`, with no search for other modes."""
     rng = generator(stream)
-    prior = belief.prior
-    proposal = laplace.quick_proposal(likelihood, prior, belief.nodes(1, laplace.STARTS), rng)
-    posteriors = sample(likelihood, prior, proposal.with_prior(prior), _POINTS, rng)
-    values = np.stack([_table(belief, each.theta) for each in posteriors], axis=1)
-    found = _summaries(truth, values, np.array([each.weight for each in posteriors]))
-    rough = np.flatnonzero([each.effective_size < _LEAST_EFFECTIVE for each in posteriors])
+    found = np.empty((len(Estimates._fields), *truth.shape))
+    guides: dict[int, Posterior] = {}
+    samples = quick_samples(likelihood, belief.prior, belief.nodes, _POINTS, rng, for_tails=True)
+    for rows, sample in samples:
+        found[..., rows] = _summaries(truth[:, rows], _table(belief, sample.theta), sample.weight)
+        guides.update(zip(rows.tolist(), map(sample.posterior, range(len(rows))), strict=True))
+    rough = np.array([row for row in guides if guides[row].effective_size < _LEAST_EFFECTIVE])
     if len(rough):
-        own = likelihood[rough], [posteriors[row] for row in rough], truth[:, rough]
+        own = likelihood[rough], [guides[row] for row in rough], truth[:, rough]
         found[..., rough] = _guided(belief, *own, (*stream, 0))
     return found
 
@@ -124,4 +135,5 @@ def _summaries(truth: Array, values: Array, weight: Array) -> Array:
     halves = np.sign(np.linspace(-1, 1, values.shape[-1]))
     noise = expected(deviations * halves) ** 2
     tail = np.minimum(expected(values <= truth[..., None]), expected(values >= truth[..., None]))
-    return np.array(Estimates(truth, mean, np.sqrt(expected(deviations**2)), noise, tail))
+    points = np.broadcast_to(1 / (weight**2).sum(axis=1), mean.shape)
+    return np.array(Estimates(truth, mean, np.sqrt(expected(deviations**2)), noise, tail, points))

@@ -15,13 +15,13 @@ import numpy as np
 from tellapart.core.arrays import Array, Parameters, chunks
 from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
-from tellapart.inference.importance import quick_sample
 from tellapart.inference.integration import refined
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
-from tellapart.inference.nodes import log_normal_density
+from tellapart.inference.nodes import Layout, log_normal_density
 from tellapart.inference.ordering import along_a_curve
 from tellapart.inference.posterior import Posterior
+from tellapart.inference.quick import quick_samples
 from tellapart.inference.weights import effective_size, log_sum
 from tellapart.models.prior import Prior
 
@@ -108,7 +108,11 @@ class Samples:
         cls, prior: Prior, likelihood: Likelihood, count: int, rng: np.random.Generator
     ) -> "Samples":
         """For many simulated people, whose population is near the stated prior."""
-        z, log_weight = quick_sample(likelihood, prior, count, rng)
+        z = np.empty((len(likelihood), count, len(prior.axes)))
+        log_weight = np.empty((len(likelihood), count))
+        nodes = Layout(prior, None).nodes
+        for rows, sample in quick_samples(likelihood, prior, nodes, count, rng, for_tails=True):
+            z[rows], log_weight[rows] = sample.z, sample.log_weight
         log_evidence = log_sum(log_weight.T)
         log_weight += math.log(z.shape[1]) - log_evidence[:, None]
         return cls(

@@ -1,0 +1,121 @@
+"""Quick samples of many simulated data sets' posteriors, each from a proposal of its own.
+
+No sample's error is checked. The errors average out over data sets, and comparing two numbers of
+points shows what is left of them.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tellapart.core.arrays import Array, chunks
+from tellapart.inference import laplace
+from tellapart.inference.fit import points_a_step
+from tellapart.inference.importance import POINTS_AT_ONCE, ROUGH, Weighed, adapted, capped, weighed
+from tellapart.inference.likelihood import Evidence, Likelihood
+from tellapart.inference.linear import LOG_ZERO, restore_zeros
+from tellapart.inference.mixture import Mixture, scale_root
+from tellapart.inference.nodes import Nodes
+from tellapart.inference.weights import effective_size
+from tellapart.models.prior import Prior
+
+NodesAt = Callable[[int, int], Nodes]
+"""Shared nodes, from their level and the most that there may be."""
+
+_LEVEL_OF_STARTS, _STARTING_PART = 2, 64
+"""Where shared nodes are cheap, this part of the most affordable ones saves a step of Newton's."""
+_NODES_FOR_MOMENTS = (4, 128)
+"""Their level, and how many."""
+_SHOWING, _COUNTED = 5, 12
+"""Those nodes show a posterior that has the first effective number of them. The greatest weights
+are capped so that the second number count."""
+_LEAST_VARIANCE = 0.02
+"""In z, for what lies between the nodes."""
+_WIDENING = 1.25
+"""Moments from few points are too narrow more often than too wide."""
+_ADAPTING_AN_AXIS = 160
+"""About the likelihoods that it takes to adapt a proposal."""
+_LEAST_EFFICIENCY = 0.1
+"""With fewer effective points than this share, the posterior is too unlike its proposal."""
+
+
+def quick_samples(
+    likelihood: Likelihood,
+    prior: Prior,
+    nodes: NodesAt,
+    count: int,
+    rng: np.random.Generator,
+    for_tails: bool = False,
+) -> Iterator[tuple[Array, Weighed]]:
+    """Some data sets' numbers and samples at a time. A poor sample is followed by a better one.
+
+    Samples `for_tails` have wider proposals, and a share of their points from the prior.
+    """
+
+    def drawn(rows: Array, proposal: Mixture) -> Iterator[tuple[Array, Weighed]]:
+        if for_tails:
+            proposal = proposal.with_prior(prior)
+        for part in chunks(len(rows), POINTS_AT_ONCE / count):
+            own = likelihood[rows[part]]
+            yield rows[part], weighed(own, prior, proposal.for_rows(part), count, rng)
+
+    for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
+        first = _first_proposal(likelihood[rows], prior, nodes, rng, for_tails)
+        is_poor = []
+        for part, sample in drawn(rows, first):
+            yield part, sample
+            is_poor.append(sample.efficiency < _LEAST_EFFICIENCY)
+        poor = np.flatnonzero(np.concatenate(is_poor))
+        if len(poor):
+            start = first.for_rows(poor).merged()
+            second = adapted(likelihood[rows[poor]], prior, rng, start, ROUGH)
+            yield from drawn(rows[poor], second)
+
+
+def sampled_evidence(likelihood: Likelihood, prior: Prior, nodes: NodesAt, count: int) -> Evidence:
+    """From `count` points each."""
+    found = Evidence(*np.empty((2, len(likelihood))))
+    for rows, sample in quick_samples(
+        likelihood, prior, nodes, count, np.random.default_rng(count)
+    ):
+        found.log_evidence[rows] = restore_zeros(sample.log_evidence)
+        found.gain[rows] = np.einsum("rn,rn->r", sample.weight, sample.fit) - sample.log_evidence
+    return found
+
+
+def proposal_cost(likelihood: Likelihood, axes: int) -> int:
+    """About how many likelihoods it takes to find one data set's proposal."""
+    if likelihood.is_near_normal:
+        return laplace.search_cost(likelihood, axes)
+    return _ADAPTING_AN_AXIS * axes
+
+
+def _first_proposal(
+    likelihood: Likelihood, prior: Prior, nodes: NodesAt, rng: np.random.Generator, for_tails: bool
+) -> Mixture:
+    """Laplace's approximation, or where that would mislead, one with the posterior's moments."""
+    if prior.continuous.all() and likelihood.is_near_normal:
+        starts = max(laplace.STARTS, likelihood.most_nodes // _STARTING_PART)
+        proposal = laplace.about_modes(likelihood, prior, nodes(_LEVEL_OF_STARTS, starts))
+        if not for_tails:
+            return proposal
+        rough = np.arange(len(likelihood))
+    else:
+        proposal, rough = _about_nodes(likelihood, nodes(*_NODES_FOR_MOMENTS))
+    if len(rough):
+        better = adapted(likelihood[rough], prior, rng, proposal.for_rows(rough), ROUGH)
+        proposal.centre[rough], proposal.root[rough] = better.centre, better.root
+    return proposal._replace(root=_WIDENING * proposal.root)
+
+
+def _about_nodes(likelihood: Likelihood, nodes: Nodes) -> tuple[Mixture, Array]:
+    """The posteriors' moments on shared nodes, and which are too narrow to show there."""
+    log_weight = np.vstack([*likelihood.shared(nodes.theta)]) + nodes.log_weight
+    log_weight = np.maximum(log_weight, LOG_ZERO)
+    weight = capped(log_weight, min(_COUNTED, len(nodes.z)))
+    centre = weight @ nodes.z
+    squares = np.tensordot(weight, nodes.z[:, :, None] * nodes.z[:, None], 1)
+    scatter = squares - centre[:, :, None] * centre[:, None]
+    scatter += _LEAST_VARIANCE * np.eye(nodes.z.shape[1])
+    narrow = np.flatnonzero(effective_size(log_weight) <= _SHOWING)
+    return Mixture.of(centre[:, None], scale_root(scatter)[:, None]), narrow
