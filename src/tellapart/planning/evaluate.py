@@ -15,7 +15,6 @@ from tellapart.planning.notes import notes_on_errors, notes_on_value
 from tellapart.planning.results import record
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.scoring.choice import choose_utility
-from tellapart.scoring.draws import Draws
 from tellapart.scoring.estimates import Score, score
 from tellapart.scoring.recovery import Recovery, recovery_matrix
 from tellapart.scoring.scorer import Scorer, prepare
@@ -46,7 +45,7 @@ class Evaluation(Estimate, Result):
     """The task and models that it is about."""
 
     _jobs: Jobs = field(repr=False)
-    _draws: Draws = field(repr=False, compare=False)
+    _score: Score = field(repr=False, compare=False)
 
     @cached_property
     def recovery(self) -> Recovery | None:
@@ -54,7 +53,7 @@ class Evaluation(Estimate, Result):
         if not self.study.has_rivals:
             return None
         with workers(self._jobs):
-            return recovery_matrix(self._draws)
+            return recovery_matrix(self._score)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON holds it.
@@ -118,7 +117,6 @@ def evaluation(
     seed: int,
     jobs: Jobs,
 ) -> Evaluation:
-    assert found.draws is not None
     return Evaluation(
         **vars(found.estimate),
         design=design,
@@ -130,7 +128,7 @@ def evaluation(
         seed=seed,
         study=study,
         _jobs=jobs,
-        _draws=found.draws,
+        _score=found,
     )
 
 

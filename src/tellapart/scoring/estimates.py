@@ -33,14 +33,16 @@ _STILL_TO_COME = 0.7
 """All further levels together move a value by less than this share of the last move."""
 _INNER_SHARE = 0.7
 """Of a simulation's standard error, for the inner integrals: just under half of the variance."""
-_PILOT_ROWS = 256
-"""Enough to know the variance to about 10%."""
 _SPARE = 1.03
 """Rows drawn for each one that seems needed, so that a second round seldom is."""
 _MARGIN = 1.5
 """In variance, so that an error which a refusal suggests is not refused in turn."""
 _LEAST_ROWS, _PATIENT_SECONDS = (500, 2000), 2.0
-"""The fewest rows whose error can be trusted. The greater is taken unless it would take longer."""
+"""The fewest rows whose error can be trusted. The greater is taken unless it would take longer.
+
+An error that is some times the usual one needs so many times fewer, since an outcome that was never
+seen can shift a mean in inverse proportion to the rows.
+"""
 _MOST_FREE_ROWS, _FREE_SECONDS = 40_000, 0.25
 """The most that are added while time is free."""
 _COMPARED_ROWS = (400, 2000)
@@ -48,6 +50,8 @@ _COMPARING_SECONDS = 1.0
 """To accept a level: rows for each model and for all together, unless they take longer."""
 _MORE_ROWS = 4
 """Rows grow by this factor on the way there, so that a level far too coarse is soon left."""
+_UNLIKE = 0.5
+"""Two levels are far apart if their differences have this share of the values' own sd."""
 _MOST_COMPARED = 4000
 """Where noise hides the move, the rows double until they pass this count."""
 _SECONDS_A_LEVEL = 20
@@ -148,7 +152,7 @@ def simulated_score(draws: Draws, se: float | None, stage: str = "") -> Score:
     The correction is the mean difference between two levels, on the same data sets.
     """
     scorer, design = draws.scorer, draws.design
-    pilot = draws(1, _PILOT_ROWS).values
+    pilot = draws(1, FIRST_ROWS).values
     if not np.isfinite(pilot).all() or scorer.is_infinite(design):
         return Score(scorer, Estimate(math.inf, 0.0, "simulation"), 1, np.empty(0))
     if scorer.utility.heavy_tailed:
@@ -157,12 +161,13 @@ def simulated_score(draws: Draws, se: float | None, stage: str = "") -> Score:
         return Score(scorer, Estimate(float(sample.mean()), math.inf, "simulation"), level, sample)
     target = se or scorer.usual_error(pilot.mean())
     # Coarse nodes can inflate the pilot's variance, so it only spares the wait for a tiny error.
-    if target < scorer.usual_error(pilot.mean()):
+    laxity = target / scorer.usual_error(pilot.mean())
+    if laxity < 1:
         _require_reachable(pilot.var() / target**2, target)
     level, correction, inner = settle_level(draws, _INNER_SHARE * target)
     allowed = max(target**2 - inner**2, target**2 / 2)
     sample, log_evidence = np.empty(0), None
-    wanted: float = _affordable(scorer, design, level)
+    wanted: float = _affordable(scorer, design, level, max(laxity, 1))
     controls = Controls(draws)
     while len(sample) < wanted:
         _require_reachable(wanted, target)
@@ -197,8 +202,9 @@ def settle(
     tolerance: float,
     sample: Callable[[int, int], Array],
     seconds: float = _SECONDS_A_LEVEL,
+    level: int = 0,
 ) -> tuple[int, Array, Array]:
-    """The coarsest level whose error, judged by the next level on the same data, is tolerable.
+    """From `level` on, the first whose error, judged by the next on the same data, is tolerable.
 
     `sample(level, count)` has rows on its last axis. Returns that level, how far the next moves
     each mean, and the error left after that move. No level takes much over `seconds`.
@@ -209,21 +215,25 @@ def settle(
     each, together = _COMPARED_ROWS
     usual = max(each, together // len(scorer.analysis.generating))
     sample = cache(sample)
-    level, count = 0, FIRST_ROWS
+    count = FIRST_ROWS
     while True:
-        cost = scorer.cost(design, level + 1)
-        trusted = int(np.clip(_COMPARING_SECONDS / cost, FIRST_ROWS, usual))
-        is_last = level == FINEST or scorer.cost(design, level + 2) * trusted > seconds
         coarse, fine = sample(level, count), sample(level + 1, count)
         with np.errstate(invalid="ignore"):
             moves = np.where(fine == coarse, 0.0, fine - coarse)
-            move = moves.mean(axis=-1)
-            noise = moves.std(axis=-1) / math.sqrt(moves.shape[-1])
+            move, scatter = moves.mean(axis=-1), moves.std(axis=-1)
+            are_unlike = scatter.max() > _UNLIKE * fine.std(axis=-1).max()
+            laxity = np.fmax(1, tolerance / _INNER_SHARE / scorer.usual_error(fine.mean()))
+        noise = scatter / math.sqrt(moves.shape[-1])
+        cost = scorer.cost(design, level + 1)
+        trusted = np.clip(_COMPARING_SECONDS / cost, FIRST_ROWS, max(each, usual / laxity))
+        trusted = 2 ** round(math.log2(trusted))  # As chunks of rows double.
+        is_last = level == FINEST or scorer.cost(design, level + 2) * trusted > seconds
         to_come = np.maximum(_STILL_TO_COME * np.abs(move), scorer.analysis.roughness(level + 1))
         error = np.hypot(to_come, noise)
         # The greatest of n normal errors is about sqrt(2 log n) of them.
         by_chance = noise.max() * math.sqrt(1 + 2 * math.log(move.size))
-        is_too_coarse = to_come.max() > tolerance + by_chance and not is_last
+        is_biased = to_come.max() > tolerance + by_chance
+        is_too_coarse = (is_biased or (are_unlike and noise.max() > tolerance)) and not is_last
         is_only_noise = np.abs(move).max() < by_chance and noise.max() < 2 * tolerance
         most = min(_MOST_COMPARED if is_only_noise else usual, seconds / (2 * cost))
         if count < trusted and not is_too_coarse:
@@ -232,13 +242,16 @@ def settle(
             return level, move, error
         elif moves.shape[-1] < most and not is_too_coarse:
             count = min(2 * moves.shape[-1], math.ceil(most))
+        elif is_only_noise and most < usual and not is_too_coarse:
+            # Finer levels could afford fewer rows still, so their noise would be no less.
+            return level, move, error
         else:
             level, count = level + 1, FIRST_ROWS
 
 
-def _affordable(scorer: Scorer, design: Design, level: int) -> int:
+def _affordable(scorer: Scorer, design: Design, level: int, laxity: float = 1) -> int:
     seconds = scorer.cost(design, level)
-    least = np.clip(_PATIENT_SECONDS / seconds, *_LEAST_ROWS)
+    least = np.clip(_PATIENT_SECONDS / seconds, *_LEAST_ROWS) / laxity
     return int(np.clip(_FREE_SECONDS / seconds, least, _MOST_FREE_ROWS))
 
 

@@ -10,7 +10,7 @@ from tellapart.core.design import Design
 from tellapart.core.estimate import Method
 from tellapart.inference.odds import log_posterior
 from tellapart.scoring.draws import Draws
-from tellapart.scoring.estimates import refinements, settle
+from tellapart.scoring.estimates import Score, refinements, settle
 from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import UTILITIES, share_of_wins
 
@@ -48,17 +48,20 @@ class Recovery:
     method: Method
 
 
-def recovery_matrix(draws: Draws) -> Recovery:
+def recovery_matrix(score: Score) -> Recovery:
     """By enumeration where that is cheap, and otherwise from the data sets that gave a score."""
+    draws = score.draws
+    assert draws is not None
     analysis, design = draws.scorer.analysis, draws.design
     names = [analysis.models[model].name for model in analysis.generating]
     scorer = Scorer(analysis, UTILITIES["recovery"])
     if exact := _enumerated(scorer, design):
         return Recovery(names, *exact, "exact")
+    first = score.level if len(score.sample) else 0
     if "log_evidence" not in draws.scorer.utility.needs or draws.scorer.leaves_out_nuisance:
-        draws = Draws(scorer, design, draws.stream)
+        draws, first = Draws(scorer, design, draws.stream), 0
     # Every cell must settle: their mean hardly moves while nodes trade one error for another.
-    level, move, inner = settle(scorer, design, _INNER, partial(_wins, draws), _SECONDS)
+    level, move, inner = settle(scorer, design, _INNER, partial(_wins, draws), _SECONDS, first)
     rows = int(np.clip(_SECONDS / scorer.cost(design, level), *_ROWS))
     wins = _wins(draws, level, rows)
     chances, rows = (wins.mean(axis=-1) + move).clip(0, 1), wins.shape[-1]

@@ -12,6 +12,8 @@ from tellapart.search.objective import Objective
 _MOST_PROFILES = 6
 _SMOOTH, _ROUGH_MAP, _ROUGH_PROFILE = 41, 11, 15
 """Values along an axis, where scores are cheap and where they are not."""
+_ROUGHEST_MAP = 7
+"""Where even the fewest rows for each design would take too long."""
 _SECONDS = 2.5
 _MOST_ROWS = 4000
 """For all the simulations, and for each design. A plot needs only the shape."""
@@ -43,6 +45,11 @@ def slices(objective: Objective, found: Found) -> list[Slice]:
     units = space.units[:, free[space.units[0]]] if free[space.units].any() else space.units
     if units.shape[1] > 1:
         levels = _SMOOTH if objective.is_instant else _ROUGH_MAP
+        if (
+            not objective.is_exact
+            and levels**2 * objective.least_rows * objective.seconds > _SECONDS
+        ):
+            levels = _ROUGHEST_MAP
         return [_slice(objective, found, units[0, :2], levels, share=1.0)]
     distinct = np.unique(found.x[units[:, 0]], return_index=True)[1]
     picks = np.unique(np.linspace(0, len(distinct) - 1, _MOST_PROFILES).round().astype(int))
