@@ -164,7 +164,8 @@ def mixed_power(
     cases = spread(partial(study, sizes, rough_se), cases, _STAGE)
     most = max(map(_people, cases))
     close = [case for case in cases if (case.needed.high or math.inf) >= most]
-    close = [case for case in close if case.needed.low]  # The others are surely out of reach.
+    if any(case.needed.low is None for case in cases):
+        close = []  # One is surely out of reach, which settles `needed`.
     close = spread(partial(study, [], aims.se), close, _STAGE)
     by_model = {case.commonest: case for case in cases + close}
     hardest = max(by_model.values(), key=_people)

@@ -239,7 +239,8 @@ class _Question:
         priors = [analysis.models[model].prior for model in analysis.generating]
         if all(prior.movable or not prior.axes for prior in priors):
             curves = groups.bootstrapped(cohort, sizes)
-            if curves.se[..., 1:].max() <= self.promised_se:
+            is_rough_enough = self.is_aside and self.se is None
+            if is_rough_enough or curves.se[..., 1:].max() <= self.promised_se:
                 return curves
         return groups.at_any_cost(sizes, self.promised_se)
 

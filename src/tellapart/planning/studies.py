@@ -123,12 +123,12 @@ class Studies:
         crossing = max(start, fewest)
         while True:
             centre = np.clip(crossing, fewest, MOST_PARTICIPANTS)
-            wanted = math.log(centre) + self.rng.uniform(-_JITTER, _JITTER)
+            wanted = math.log(max(crossing, fewest)) + self.rng.uniform(-_JITTER, _JITTER)
             size = int(ladder[np.abs(np.log(ladder) - wanted).argmin()])
             self.run(size, int(np.clip(len(self.results.get(size, [])) // 4, 2, _BATCH)))
             sizes, successes, counts = self._effective_counts()
             last = crossing
-            crossing, low, high = _crossing(sizes, successes, counts, last, target)
+            crossing, low, high = _crossing(sizes, successes, counts, centre, target)
             is_settled = abs(math.log(crossing / last)) < _JITTER
             near = counts[np.abs(np.log(sizes / centre)) < _NEAR].sum()
             if low > MOST_PARTICIPANTS or (is_settled and near >= self._enough(centre, target, se)):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from tellapart.population.samples import Normal, Samples
 
 _RUNG_RATIO = 3
 """Between neighbouring concentrations. The counts that they give then overlap well."""
-_GUMBELS = 2**16
-"""A pool of noise, of which each choice takes a stretch at random."""
 
 
 def group_at(draws: Draws, place: tuple[int, ...], model: int, size: int) -> Normal:
@@ -95,13 +92,6 @@ class Chains:
             *(np.empty((chains, count, rungs, *x.shape[1:]), x.dtype) for x in groups),
             *np.empty((2, chains, count, 1, state.model.shape[1]), np.int32),
         )
-        noise = _gumbels(max(_GUMBELS, 4 * self._scratch.log_posterior.shape[1]))
         ladder = self.replicas, self.concentrations
-        run(self.table, state, *ladder, noise, sweeps, draws, self._scratch, self.rng)
+        run(self.table, state, *ladder, sweeps, draws, self._scratch, self.rng)
         return draws
-
-
-@cache
-def _gumbels(count: int) -> Array:
-    quantiles = np.random.default_rng(0).permutation(count) + 0.5
-    return -np.log(-np.log(quantiles / count)).astype(np.float32)

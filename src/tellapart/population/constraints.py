@@ -12,6 +12,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.models.prior import Prior
 from tellapart.population.group_updates import Group, kernel
+from tellapart.population.vectors import add_gram, add_multiple, random_start
 
 _CELLS = 2**19
 _REACH = 5.0
@@ -29,6 +30,25 @@ class Regions(NamedTuple):
     """Cells along each axis of the grid; 0 with no constraint."""
     strides: Array
     """[scores]: 0 for one that the constraint does not name."""
+
+
+class Tries(NamedTuple):
+    """Room for many draws from a group at once."""
+
+    rows: Array
+    """[terms + scores, draws]: each draw's terms, and its residuals about the group's mean."""
+    score: Array
+    cell: Array
+    is_kept: Array
+    """[draws] each."""
+    normals: Array
+    """A pool of standard normal numbers."""
+
+
+def tries_for(rows: int, people: int, normals: Array) -> Tries:
+    draws = max(people, _TRIES)
+    floats = np.zeros((rows + 1, draws), np.float32)
+    return Tries(floats[1:], floats[0], *np.zeros((2, draws), np.int32), normals)
 
 
 def regions_of(priors: Sequence[Prior], scores: int) -> Regions:
@@ -55,13 +75,11 @@ def regions_of(priors: Sequence[Prior], scores: int) -> Regions:
 
 @kernel
 def allowed_share(
-    regions: Regions, model: int, group: Group, size: int, residual: Array, rng: np.random.Generator
+    regions: Regions, model: int, group: Group, size: int, tries: Tries, rng: np.random.Generator
 ) -> float:
     """Of a group that has no effects, by simulation."""
-    coefficients, root = group
-    hits = 0
-    for _ in range(_TRIES):
-        hits += _is_allowed(regions, model, coefficients[0], root, size, residual, rng)
+    tries.rows[0, :_TRIES] = 1
+    hits = _TRIES - _rejected(regions, model, (group[0][:1], group[1]), size, tries, _TRIES, rng)
     # Its reciprocal is wanted, and this form leaves that all but unbiased.
     return (hits + 1) / (_TRIES + 1)
 
@@ -74,50 +92,76 @@ def add_rejected(
     size: int,
     terms: Array,
     member: Array,
-    work: Array,
+    gram: Array,
+    tries: Tries,
     rng: np.random.Generator,
 ) -> None:
-    """To the Gram matrix, `work[2]`."""
-    coefficients, root = group
-    mean = work[1, 0]
-    row = work[1, 1]
-    residual = row[len(terms) :]
+    """To the Gram matrix. Every member draws, and then those who were rejected draw again."""
+    is_kept = tries.is_kept
     for i in range(len(member)):
-        if member[i] != model:
-            continue
-        mean[:] = 0
-        for term in range(len(terms)):
-            row[term] = terms[term, i]
-            for j in range(size):
-                mean[j] += coefficients[term, j] * terms[term, i]
-        for _ in range(_TRIES):
-            if _is_allowed(regions, model, mean, root, size, residual, rng):
-                break
-            for j in range(len(terms) + size):
-                for k in range(len(terms) + size):
-                    work[2, j, k] += row[j] * row[k]
+        is_kept[i] = member[i] == np.int32(model)
+    waiting = 0
+    for term in range(len(terms)):
+        waiting = _compress(terms[term], is_kept, len(member), tries.rows[term])
+    for _ in range(_TRIES):
+        drawn = waiting
+        waiting = _rejected(regions, model, group, size, tries, drawn, rng)
+        if waiting == 0:
+            break
+        for row in range(len(terms) + size):
+            _compress(tries.rows[row], is_kept, drawn, tries.rows[row])
+        add_gram(gram, tries.rows, len(terms) + size, waiting)
 
 
 @kernel
-def _is_allowed(
+def _rejected(
     regions: Regions,
     model: int,
-    mean: Array,
-    root: Array,
+    group: Group,
     size: int,
-    residual: Array,
+    tries: Tries,
+    count: int,
     rng: np.random.Generator,
-) -> bool:
-    """Draw a residual about the mean, in place, and look it up."""
-    side = regions.sides[model]
-    cell = 0
-    for j in range(size):
-        residual[j] = rng.standard_normal()
+) -> int:
+    """Draw so many residuals, mark those that the constraint rejects to be kept, and count them."""
+    coefficients, root = group
+    terms = len(coefficients)
+    residuals = tries.rows[terms:]
     for j in range(size - 1, -1, -1):
-        total = 0.0
-        for k in range(j + 1):
-            total += root[j, k] * residual[k]
-        residual[j] = total
-        place = side * (mean[j] + residual[j] + _REACH) / (2 * _REACH)
-        cell += regions.strides[model, j] * int(min(max(place, 0), side - 1))
-    return regions.allowed[model, cell]
+        residuals[j, :count] = 0
+        noise = tries.normals[random_start(tries.normals, count, rng) :]
+        for later in range(j, size):
+            add_multiple(residuals[later, :count], root[later, j], noise)
+    side = np.float32(regions.sides[model])
+    cells_a_unit = np.float32(side / (2 * _REACH))
+    score = tries.score[:count]
+    cell = tries.cell[:count]
+    cell[:] = 0
+    for j in range(size):
+        stride = np.int32(regions.strides[model, j])
+        if stride == 0:
+            continue
+        score[:] = _REACH
+        add_multiple(score, 1, residuals[j])
+        for term in range(terms):
+            add_multiple(score, coefficients[term, j], tries.rows[term])
+        for i in range(count):
+            place = min(max(cells_a_unit * score[i], np.float32(0)), side - np.float32(1))
+            cell[i] += np.int32(stride * np.int32(place))
+    allowed = regions.allowed[model]
+    is_kept = tries.is_kept
+    total = 0
+    for i in range(count):
+        is_kept[i] = not allowed[np.uint32(cell[i])]
+        total += is_kept[i]
+    return total
+
+
+@kernel
+def _compress(values: Array, is_kept: Array, length: int, target: Array) -> int:
+    """Move the kept values to the front of `target`, without a branch, and count them."""
+    kept = 0
+    for i in range(length):
+        target[np.uint64(kept)] = values[i]
+        kept += is_kept[i]
+    return kept

@@ -5,15 +5,20 @@ nanoseconds a person, whatever the task. Loops run over people innermost, where 
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from tellapart.core.arrays import Array
-from tellapart.population.constraints import Regions, add_rejected, allowed_share
+from tellapart.population.constraints import Regions, Tries, add_rejected, allowed_share, tries_for
 from tellapart.population.group_updates import Group, entry, invert, kernel, update_group
+from tellapart.population.vectors import add_gram, add_multiple, random_start
 
 _NOBODY = -2
+_POOL, _STRETCHES = 2**16, 4
+"""A pool of noise holds this many numbers, or this many of the stretches that are taken."""
 
 
 class Table(NamedTuple):
@@ -87,12 +92,16 @@ class Scratch(NamedTuple):
     """[people]: a model times the candidates, plus a candidate."""
     squares: Array
     """Three small matrices."""
+    gumbels: Array
+    """A pool of standard Gumbel numbers."""
+    tries: Tries
 
 
 def scratch_for(table: Table, candidates: int) -> Scratch:
     _, models, width, people = table.samples.shape
     places = candidates * people
     side = width + len(table.terms)
+    gumbels, normals = _pools(max(_POOL, _STRETCHES * places))
     return Scratch(
         means=np.zeros((models, width, people), np.float32),
         residuals=np.zeros((models, width, places), np.float32),
@@ -101,7 +110,16 @@ def scratch_for(table: Table, candidates: int) -> Scratch:
         rows=np.zeros((side, places), np.float32),
         chosen=np.zeros(people, np.int32),
         squares=np.zeros((3, side, side)),
+        gumbels=gumbels,
+        tries=tries_for(side - 1, people, normals),
     )
+
+
+@cache
+def _pools(count: int) -> Array:
+    """Even quantiles of the Gumbel and of the normal distribution, shuffled."""
+    chances = (np.random.default_rng(0).permutation(count) + 0.5) / count
+    return np.array([-np.log(-np.log(chances)), ndtri(chances)], np.float32)
 
 
 @entry
@@ -110,7 +128,6 @@ def run(
     state: State,
     replicas: Array,
     concentrations: Array,
-    gumbels: Array,
     sweeps: int,
     draws: Draws,
     scratch: Scratch,
@@ -131,9 +148,7 @@ def run(
                     log_share = _log_share(
                         table, state, replica, model, concentrations[rung], scratch, rng
                     )
-                    _weigh_candidates(
-                        table, state, replica, model, log_share, gumbels, scratch, rng
-                    )
+                    _weigh_candidates(table, state, replica, model, log_share, scratch, rng)
                 _choose(state, replica, scratch)
                 for model in range(models):
                     _update_group(table, state, replica, model, scratch, rng)
@@ -165,7 +180,7 @@ def _offer_candidates(
     for j in range(size):
         means[j] = state.coefficients[replica, model, 0, j]
         for term in range(1, terms):
-            _add_multiple(means[j], state.coefficients[replica, model, term, j], table.terms[term])
+            add_multiple(means[j], state.coefficients[replica, model, term, j], table.terms[term])
     for candidate in range(scratch.numbers.shape[1]):
         number = int(rng.random() * table.lengths[model])
         scratch.numbers[model, candidate] = number
@@ -202,9 +217,7 @@ def _log_share(
     if table.regions.sides[model] and len(table.sizes) > 1:
         group = _group(state, replica, model)
         size = table.sizes[model]
-        log_share -= math.log(
-            allowed_share(table.regions, model, group, size, scratch.squares[0, 0], rng)
-        )
+        log_share -= math.log(allowed_share(table.regions, model, group, size, scratch.tries, rng))
     return log_share
 
 
@@ -215,7 +228,6 @@ def _weigh_candidates(
     replica: int,
     model: int,
     log_share: float,
-    gumbels: Array,
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> None:
@@ -226,14 +238,14 @@ def _weigh_candidates(
     residuals = scratch.residuals[model]
     log_weight = residuals[-1]
     log_posterior = scratch.log_posterior[model]
-    noise = gumbels[int(rng.random() * (len(gumbels) - len(log_weight))) :]
+    noise = scratch.gumbels[random_start(scratch.gumbels, len(log_weight), rng) :]
     for i in range(len(log_weight)):
         log_posterior[i] = constant + log_weight[i] + noise[i]
     whitened = scratch.rows[0]
     for j in range(size):
         whitened[:] = 0
         for k in range(j + 1):
-            _add_multiple(whitened, inverse[j, k], residuals[k])
+            add_multiple(whitened, inverse[j, k], residuals[k])
         for i in range(len(log_weight)):
             log_posterior[i] -= np.float32(0.5) * whitened[i] * whitened[i]
 
@@ -289,13 +301,14 @@ def _update_group(
         for i in range(people):
             residual[i] = is_member[i] * (held[i] - mean[i])
     gram = scratch.squares[2]
-    for j in range(terms + size):
-        for k in range(j + 1):
-            gram[j, k] = gram[k, j] = _dot(rows[j], rows[k], people)
+    gram[:] = 0
+    add_gram(gram, rows, terms + size, people)
     state.counts[replica, model] = gram[0, 0]
     group = _group(state, replica, model)
     if table.regions.sides[model]:
-        add_rejected(table.regions, model, group, size, table.terms, member, scratch.squares, rng)
+        add_rejected(
+            table.regions, model, group, size, table.terms, member, gram, scratch.tries, rng
+        )
     update_group(gram, group, size, scratch.squares, rng)
 
 
@@ -322,20 +335,6 @@ def _group(state: State, replica: int, model: int) -> Group:
 
 
 @kernel
-def _add_multiple(total: Array, factor: float, values: Array) -> None:
-    for i in range(len(total)):
-        total[i] += np.float32(factor) * values[i]
-
-
-@kernel
 def _copy(source: Array, target: Array) -> None:
     for i in range(source.size):
         target.flat[i] = source.flat[i]
-
-
-@kernel
-def _dot(one: Array, other: Array, length: int) -> np.float32:
-    total = np.float32(0)
-    for i in range(length):
-        total += one[i] * other[i]
-    return total
