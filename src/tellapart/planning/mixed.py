@@ -130,6 +130,8 @@ class Aims(NamedTuple):
     target: float
     se: float
     """Of a power."""
+    most: int
+    """The largest study to try."""
 
 
 class _Case(NamedTuple):
@@ -164,7 +166,7 @@ def mixed_power(
     cases = spread(partial(study, sizes, rough_se), cases, _STAGE)
     most = max(map(_people, cases))
     close = [case for case in cases if (case.needed.high or math.inf) >= most]
-    if any(case.needed.low is None for case in cases):
+    if any((case.needed.low or math.inf) > aims.most for case in cases):
         close = []  # One is surely out of reach, which settles `needed`.
     close = spread(partial(study, [], aims.se), close, _STAGE)
     by_model = {case.commonest: case for case in cases + close}
@@ -198,7 +200,7 @@ def _studied(
         studies.measure(size, row_se)
         chances = np.hstack([studies.chances(size), _as_if_alike(studies, size)])
         rows.append(MixedRow(size, case.commonest, *chances.T.ravel().tolist()))
-    needed = studies.needed(aims.target, se, case.needed.participants or MOST_PARTICIPANTS)
+    needed = studies.needed(aims.target, se, case.needed.participants or aims.most, aims.most)
     return _Case(case.shares, case.commonest, (*case.stream, 0), studies.results, needed, rows)
 
 

@@ -41,6 +41,9 @@ _PROMISED_SE = 0.03
 """Of the best case where it is not. No sample size rests on its finer digits."""
 _VERDICTS_ROUGHER = 10
 """Their error is this many times one that is asked for, up to their usual one."""
+_CHEAP_STUDY, _FAR_MORE = 4000, 2
+"""In people times parameters. Past that a design that is set beside another is tried only with up
+to this many times the other's people, since large studies of many models take most of the time."""
 
 
 def power(
@@ -132,9 +135,9 @@ def power(
             seed,
         )
         own = question.answer(table, "Power")
-        rougher = replace(question, is_aside=True)
-        conventional = rougher.beside(own, others)
-        resized = rougher.beside(own, scaled, f" {scale}")
+        rougher = replace(question, own=own)
+        conventional = rougher.beside(others)
+        resized = rougher.beside(scaled, f" {scale}")
     notes = _notes(own, question) + _missed_errors(conventional | resized, rougher.promised_se)
     return Power(
         **vars(own),
@@ -159,20 +162,27 @@ class _Question:
     target: float
     se: float | None
     seed: int
-    is_aside: bool = False
-    """Whether the design is only set beside another, so that a rough `needed` is enough."""
+    own: DesignPower | None = None
+    """The answer for the user's design, if this question is about those that are set beside it."""
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether a rough `needed` is enough."""
+        return self.own is not None
 
     @property
     def promised_se(self) -> float:
         """The most that a chance in the best case may have."""
         return self.se or self._leeway * _PROMISED_SE
 
-    @property
-    def aims(self) -> mixed.Aims:
+    def _aims(self, cohort: Cohort) -> mixed.Aims:
         se = self._leeway * studies.USUAL_SE
+        most = studies.MOST_PARTICIPANTS
         if self.se:
             se = max(self.se, min(_VERDICTS_ROUGHER * self.se, se))
-        return mixed.Aims(self.threshold, self.target, se)
+        elif self.own and (people := self.own.needed.participants):
+            most = min(most, max(_CHEAP_STUDY // cohort.parameters, _FAR_MORE * people))
+        return mixed.Aims(self.threshold, self.target, se, most)
 
     @property
     def _leeway(self) -> int:
@@ -208,14 +218,14 @@ class _Question:
             best_case=curves.needed(range(len(names)), self.target),
             best_case_by_model={k: curves.needed([m], self.target) for m, k in enumerate(names)},
             mixed=mixed.mixed_power(
-                analysis, cohort, self.supposed, shown, self.aims, (self.seed, RECOVERING)
+                analysis, cohort, self.supposed, shown, self._aims(cohort), (self.seed, RECOVERING)
             ),
             calibrations=calibrations,
         )
 
-    def beside(
-        self, own: DesignPower, designs: Mapping[Any, Design], unit: str = ""
-    ) -> dict[Any, DesignPower]:
+    def beside(self, designs: Mapping[Any, Design], unit: str = "") -> dict[Any, DesignPower]:
+        own = self.own
+        assert own is not None
         found = {}
         for label, design in designs.items():
             with suppress(Unidentified):

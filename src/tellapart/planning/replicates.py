@@ -48,7 +48,7 @@ _GRIDDED_AXES = 3
 
 @dataclass(frozen=True)
 class Needed:
-    """The least number of participants that reaches the target power. None if none will do."""
+    """The fewest participants that reach the target power. None if none tried will do."""
 
     participants: int | None
     """That number."""

@@ -116,13 +116,13 @@ class Studies:
         while self._estimates(size)[1][0] > se**2:
             self.run(size, _BATCH)
 
-    def needed(self, target: float, se: float, start: int) -> Needed:
-        """The size at which power reaches the target, from studies that close in on it."""
-        fewest = min(fewest_decisive(self.shares.shape[1], self.threshold), MOST_PARTICIPANTS)
-        ladder = np.clip(quarter_octaves(MOST_PARTICIPANTS), fewest, None)
+    def needed(self, target: float, se: float, start: int, most: int) -> Needed:
+        """The size at which power reaches the target, from studies of up to `most` people."""
+        fewest = min(fewest_decisive(self.shares.shape[1], self.threshold), most)
+        ladder = np.clip(quarter_octaves(most), fewest, None)
         crossing = max(start, fewest)
         while True:
-            centre = np.clip(crossing, fewest, MOST_PARTICIPANTS)
+            centre = np.clip(crossing, fewest, most)
             wanted = math.log(max(crossing, fewest)) + self.rng.uniform(-_JITTER, _JITTER)
             size = int(ladder[np.abs(np.log(ladder) - wanted).argmin()])
             self.run(size, int(np.clip(len(self.results.get(size, [])) // 4, 2, _BATCH)))
@@ -131,7 +131,7 @@ class Studies:
             crossing, low, high = _crossing(sizes, successes, counts, centre, target)
             is_settled = abs(math.log(crossing / last)) < _JITTER
             near = counts[np.abs(np.log(sizes / centre)) < _NEAR].sum()
-            if low > MOST_PARTICIPANTS or (is_settled and near >= self._enough(centre, target, se)):
+            if low > most or (is_settled and near >= self._enough(centre, target, se)):
                 break
         best, low, high = (max(math.ceil(each), fewest) for each in (crossing, low, high))
         while best < min(_SAW_TOOTH, high + 3):
@@ -140,8 +140,11 @@ class Studies:
             if power[0] + math.sqrt(variance[0]) >= target:
                 break
             best += 1
+        low = min(low, most + 1)
         return Needed(
-            *(n if n <= MOST_PARTICIPANTS else None for n in (best, low, max(best, high)))
+            best if best <= most else None,
+            low if low <= MOST_PARTICIPANTS else None,
+            max(best, high) if max(best, high) <= most else None,
         )
 
     def _enough(self, size: float, target: float, se: float) -> float:

@@ -110,7 +110,7 @@ def _group(needed: Needed) -> str:
 
 def _needed(needed: Needed) -> str:
     if needed.participants is None:
-        return "none will do"
+        return f"{needed.low} or more" if needed.low else "none will do"
     spread = "" if needed.low == needed.high else f" ({needed.low} to {needed.high or 'any'})"
     return f"{needed.participants}{spread}"
 
