@@ -25,6 +25,8 @@ _LEAST_PEOPLE = 600
 """From each, unless that would pass `_MOST_SAMPLED`."""
 _MOST_SAMPLED = 40_000
 """People times models, whose samples take under 1 GiB."""
+_MOST_SECONDS, _LIKELIHOODS = 25, 800
+"""Very long sessions get fewer people, by the task's rough costs for so many likelihoods each."""
 _FEWEST_PEOPLE = 100
 _FEWER_IF_ROUGH = 3
 _SHARED_IF_FEW, _SHARED_IF_TILTED = 0.25, 0.03
@@ -112,7 +114,7 @@ def simulate_cohort(
 
     A rough one has fewer people, unless they must cover many populations.
     """
-    each = _people_from_each(len(analysis.generating))
+    each = _people_from_each(analysis, design)
     if is_rough and not populations:
         each = max(each // _FEWER_IF_ROUGH, _FEWEST_PEOPLE)
     jobs = []
@@ -139,9 +141,13 @@ def simulate_cohort(
     )
 
 
-def _people_from_each(models: int) -> int:
-    affordable = max(_MOST_SAMPLED // models**2, _FEWEST_PEOPLE)
-    return max(_PEOPLE // models, min(_LEAST_PEOPLE, affordable))
+def _people_from_each(analysis: Analysis, design: Design) -> int:
+    models = [analysis.models[model] for model in analysis.generating]
+    usual = max(_PEOPLE // len(models), min(_LEAST_PEOPLE, _MOST_SAMPLED // len(models) ** 2))
+    if analysis.is_bayesian:
+        nanoseconds = _LIKELIHOODS * sum(analysis.task.costs(m, design).own_node for m in models)
+        usual = min(usual, int(1e9 * _MOST_SECONDS / (nanoseconds * len(models))))
+    return max(usual, _FEWEST_PEOPLE)
 
 
 def _log_tilts(theta: Parameters, count: int, stated: Prior, priors: Sequence[Prior]) -> Array:
