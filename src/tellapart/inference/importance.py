@@ -148,11 +148,11 @@ def adapted(
             centre[active], root[active] = _matched(proposal, found.z, weight)
             efficiency = found.efficiency
             height = (found.fit + log_normal_density(found.z)).max(axis=1)
-            stalled = height < highest[active] + _NO_PROGRESS
+            stalled = height <= highest[active] + _NO_PROGRESS
             highest[active] = np.maximum(highest[active], height)
-            arrived = (efficiency > care.efficiency) | (
-                stalled & (efficiency > _STALLED_EFFICIENCY)
-            )
+            is_ruled_out = found.log_evidence <= RULED_OUT
+            is_stuck = stalled & ((efficiency > _STALLED_EFFICIENCY) | is_ruled_out)
+            arrived = (efficiency > care.efficiency) | is_stuck
             active = active[~arrived]
             if not len(active):
                 break
