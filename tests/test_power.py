@@ -223,6 +223,26 @@ def test_needed_may_lie_far_above_the_sizes_that_are_shown():
     assert 100 < needed.low <= enough <= needed.high
 
 
+def test_a_far_worse_design_gets_a_lower_bound_where_large_studies_are_costly(monkeypatch):
+    monkeypatch.setattr(sys.modules[power.__module__], "_CHEAP_STUDY", 1)
+    curves = {"m0": lambda lag: 0.5 + lag / 201, "m1": lambda lag: 0.5 - lag / 201}
+    models = {name: {"use": curve} for name, curve in curves.items()}
+    study = ta.make_study(task={"kind": "trials", "trials": 5}, design=LAG, models=models)
+    found = power(study, "lag=100", participants=1, against={"weak": "lag=10"}, **ALONE)
+    weak = found.baselines["weak"].needed
+    assert (weak.participants, weak.low) == (None, 2 * found.needed.participants + 1)
+    assert f"{weak.low} or more" in summarise(found).sections[0].rows[1]
+
+
+def test_a_cohort_of_very_long_sessions_is_smaller_and_says_so_in_its_error(monkeypatch):
+    study = bandit()
+    design = read_design(study, "rates=0.3,0.6")
+    monkeypatch.setattr("tellapart.planning.cohort._MOST_SECONDS", 1e-3)
+    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], False, (1,))
+    assert cohort.log_evidence.shape == (2, 200)
+    assert cohort.error_a_person > 0
+
+
 def test_ranked_studies_state_their_error_and_need_fewer_chains():
     study, size = coins([0.001, 0.999]), 30
     design = read_design(study, "lag=1")

@@ -51,6 +51,26 @@ def test_sampled_evidence_of_a_linear_model_is_the_normal_density(least_efficien
     assert abs((found - exact).mean()) < 0.02
 
 
+def test_data_that_a_model_rules_out_are_soon_given_up():
+    calls = []
+
+    def certain_at_first(lag, a, b):
+        calls.append(1)
+        return a / (a + lag**b)
+
+    model = {"use": certain_at_first, "priors": {"a": "beta(2, 2)", "b": "beta(2, 2)"}}
+    task = {"kind": "trials", "trials": 100}
+    study = ta.make_study(task=task, models={"power": {"priors": {"a": 0.5}}, "rival": model})
+    design = read_design(study, "lag=0,5")
+    analysis = prepare(study, [design], (0,))
+    data = analysis.simulate(0, design, 10, (1,))
+    likelihood, rival = analysis.outcomes(data, design, 0).likelihoods[1], analysis.beliefs[1]
+    calls.clear()
+    found = quick.sampled_evidence(likelihood, rival.prior, rival.nodes, 64)
+    assert (found.log_evidence == -np.inf).all()
+    assert len(calls) < 50
+
+
 def test_sampled_evidence_counts_both_signs_of_a_squared_parameter():
     x = np.linspace(-1, 1, 6)
     priors = {"a": "normal(0, 1)", "b": "normal(0, 1)", "c": 0, "d": 0}
