@@ -7,7 +7,7 @@ import numpy as np
 from tellapart.core.arrays import Array
 from tellapart.inference.fit import STRIDES, derivatives, points_a_step, stencil
 from tellapart.inference.likelihood import Likelihood
-from tellapart.inference.linear import LOG_ZERO
+from tellapart.inference.linear import LOG_ZERO, RULED_OUT
 from tellapart.inference.mixture import Mixture, scale_root
 from tellapart.inference.nodes import Nodes, log_normal_density
 from tellapart.models.prior import Prior
@@ -118,6 +118,7 @@ def _mode(likelihood: Likelihood, prior: Prior, z: Array, root: Array) -> _Modes
         value[active[better]] = heights[better].max(axis=1)
         root[active] = directions / np.sqrt(curvatures)[:, None]
         is_rescaled = np.maximum(curvatures, 1 / curvatures).max(axis=1) > _SETTLED
+        is_rescaled &= value[active] > RULED_OUT
         active = active[(gain > _NO_PROGRESS) | is_rescaled]
         if not len(active):
             break
