@@ -48,7 +48,8 @@ class Tries(NamedTuple):
 def tries_for(rows: int, people: int, normals: Array) -> Tries:
     draws = max(people, _TRIES)
     floats = np.zeros((rows + 1, draws), np.float32)
-    return Tries(floats[1:], floats[0], *np.zeros((2, draws), np.int32), normals)
+    cell, is_kept = np.zeros((2, draws), np.int32)
+    return Tries(floats[1:], floats[0], cell, is_kept, normals)
 
 
 def regions_of(priors: Sequence[Prior], scores: int) -> Regions:
