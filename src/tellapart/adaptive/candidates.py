@@ -1,6 +1,6 @@
 """The points, or bandit problems, among which a session chooses."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -111,17 +111,28 @@ class Candidates:
         return free
 
     def by_distance(self, row: int, options: Array) -> Array:
-        return options[np.argsort(((self._places[options] - self._places[row]) ** 2).sum(axis=1))]
+        return options[np.argsort(self._distances(row, options))]
+
+    def _distances(self, row: int, options: Array) -> Array:
+        return ((self._places[options] - self._places[row]) ** 2).sum(axis=1)
 
     def local_bests(self, ranked: Array, regions: int) -> Iterator[int]:
         """The first row, then the first that is not among its nearest, and so on."""
         size = stride(len(ranked), regions)
         while len(ranked):
             yield ranked[0]
-            ranked = ranked[~np.isin(ranked, self.by_distance(ranked[0], ranked)[:size])]
+            ranked = ranked[np.sort(np.argsort(self._distances(ranked[0], ranked))[size:])]
 
     def allows(self, rows: Array) -> bool:
         return self.rule is None or self.rule(self.table.take(rows))
+
+    def ranked(self, others: Array, rows: Array, values: Array) -> Array:
+        """Best first, by the value of a stage of each with the others, for its cost."""
+        return rows[np.argsort(-values / (self.costs[others].sum() + self.costs[rows]))]
+
+    def allowed(self, others: Array, rows: Iterable[int]) -> Iterator[int]:
+        """Those of the rows that the rule allows beside the others."""
+        return (row for row in rows if self.rule is None or self.allows(np.append(others, row)))
 
     def at_random(self, unused: Array | None, rng: np.random.Generator) -> Array:
         """The rows of an allowed stage."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,17 +12,21 @@ import numpy as np
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.posterior_analysis import PosteriorAnalysis, Thinned, pooled
 from tellapart.adaptive.region import Columns
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, Parameters, with_width
 from tellapart.core.randomness import Stream, generator
 from tellapart.inference.likelihood import Evidence
-from tellapart.scoring.scorer import Scorer, simulated_table
+from tellapart.scoring.scorer import Scorer
 from tellapart.scoring.utilities import Utility
 from tellapart.tasks.outcomes import Outcomes
 
-_FINALISTS = (8, 3)
+_FINALISTS = (8, 3, 1)
 """How many of each group go on from each round of a race."""
-_PEOPLE = (32, 64, 256)
-"""Simulated from each model in each round, where the task has no quicker way."""
+_FIELD = 24
+_PEOPLE, _NODES_AN_AXIS = (32, 64, 256), (12, 16, 24)
+"""Where the task has no quicker way: those who start, and for each model in each round."""
+_FEWEST_AXES, _MOST_AXES = 2, 8
+_SECONDS_TO_ENUMERATE, _SECONDS_A_TRIAL = 5e-4, 4e-4
+"""For `Chooser.seconds`, as measured on one core of an AMD EPYC."""
 _MOST_HELD = 64
 """Sets of held values whose candidates are kept, since conditions take turns."""
 
@@ -35,9 +39,7 @@ class Decision(NamedTuple):
     stream: Stream
 
     def thinned_afresh(self, points: int) -> "Decision":
-        old = self.analysis
-        new = [Thinned(b.tracker.thinned_afresh(points), b.model.probability) for b in old.beliefs]
-        return self._replace(analysis=PosteriorAnalysis(old.task, new))
+        return self._replace(analysis=self.analysis.thinned_afresh(points))
 
 
 class Chooser(ABC):
@@ -49,6 +51,10 @@ class Chooser(ABC):
     def __init__(self, candidates: Candidates) -> None:
         self.candidates = candidates
         self._held: dict[frozenset[tuple[str, Any]], Chooser] = {}
+
+    def seconds(self) -> float:
+        """Roughly, to choose a step, for each parameter of each model. It is never timed."""
+        return _SECONDS_TO_ENUMERATE
 
     def over(self, candidates: Candidates) -> "Chooser":
         """The same way of choosing, among other candidates."""
@@ -112,17 +118,31 @@ class Enumerating(Chooser):
         """Each candidate's utility, from each outcome's part."""
 
 
-class Race(NamedTuple):
-    """For one place in a stage."""
+class Heat(ABC):
+    """One round of a race, which serves each place in a stage. Later rounds simulate more."""
 
-    decision: Decision
-    others: Array
-    """The candidates that hold the other places."""
-    rng: np.random.Generator
+    def __init__(
+        self, candidates: Candidates, decision: Decision, round: int, rng: np.random.Generator
+    ) -> None:
+        self.candidates, self.round, self.rng = candidates, round, rng
+        self.analysis = decision.analysis
+        self.scorer = Scorer(decision.analysis, decision.utility)
 
-    def people(self, count: int) -> int:
+    @staticmethod
+    def seconds(trials: int) -> float:
+        """As `Chooser.seconds`, for all the rounds of one place that has so many trials."""
+        return _SECONDS_A_TRIAL * trials
+
+    @abstractmethod
+    def values(self, others: Array, field: Array) -> Array:
+        """The utility of a stage of the other places' candidates with each one of the field."""
+
+    def people(self, counts: Sequence[int]) -> int:
         """From each model. Fewer where models are many, since each must weigh all the people."""
-        return math.ceil(count * min(1, math.sqrt(2 / len(self.decision.analysis.models))))
+        return math.ceil(counts[self.round] * min(1, math.sqrt(2 / len(self.analysis.models))))
+
+    def draw(self, thinned: Thinned, count: int) -> Parameters:
+        return with_width(thinned.draw(count, self.rng), count)
 
     def stream(self) -> Stream:
         """A new one, for common random numbers."""
@@ -130,64 +150,80 @@ class Race(NamedTuple):
 
     def terms(self, table: Outcomes, count: int) -> Array:
         """Each row's part of the utility, where every model gave `count` of them."""
-        return Scorer(self.decision.analysis, self.decision.utility).terms(pooled(table, count))
+        return self.scorer.terms(pooled(table, count))
 
 
 class Racing(Chooser):
-    """Exchanges each point in turn for the winner of a race, in which ever fewer candidates get
-    ever more simulation."""
+    """Each place in a stage has a race, in which ever fewer candidates get ever more simulation.
 
-    field: int
-    """How many start a race."""
+    The races go round by round, and each round's leader takes its place. So the first round
+    chooses beside random points, and later ones mend its choices.
+    """
+
     finalists = (8,)
 
+    def __init__(self, candidates: Candidates, heat: type[Heat], field: int) -> None:
+        super().__init__(candidates)
+        self.heat = heat
+        self.field = field
+        """How many start a race."""
+
+    def seconds(self) -> float:
+        return self.candidates.stage * self.heat.seconds(self.candidates.trials)
+
     def best(self, decision: Decision, unused: Array | None) -> Array:
-        rng = generator(decision.stream)
-        rows = self.candidates.at_random(unused, rng)
-        # The first pass chooses beside random points, so a second mends its choices.
-        for point in [*range(len(rows)), *range(len(rows) - 1)]:
-            others = np.delete(rows, point)
-            options = rng.permutation(np.flatnonzero(self.candidates.beside(others, unused)))
-            rows[point] = self._winner(Race(decision, others, rng), rows[point], options)
+        candidates, rng = self.candidates, generator(decision.stream)
+        rows = candidates.at_random(unused, rng)
+        fields = [rng.permutation(len(candidates)) for _ in rows]
+        for round, count in enumerate(_FINALISTS):
+            heat = self.heat(candidates, decision, round, rng)
+            for place in range(len(rows)):
+                others = np.delete(rows, place)
+                options = fields[place][candidates.beside(others, unused)[fields[place]]]
+                field = np.union1d(options[: self.field], rows[place])
+                ranked = candidates.ranked(others, field, heat.values(others, field))
+                # Neighbours share their luck, so each region's best goes on as well as the best.
+                groups = [ranked, candidates.local_bests(ranked, count)]
+                if len(options) > self.field:
+                    groups.append(candidates.by_distance(ranked[0], options))
+                allowed = (candidates.allowed(others, group) for group in groups)
+                going_on = [row for group in allowed for row in islice(group, count)]
+                rows[place], fields[place] = going_on[0], np.unique(going_on)
         return np.sort(rows)
 
     def scores(self, decision: Decision, round: int) -> Array:
-        race = Race(decision, np.empty(0, np.intp), generator(decision.stream))
-        return self.values(race, np.arange(len(self.candidates)), round) / self.candidates.costs
+        candidates = self.candidates
+        heat = self.heat(candidates, decision, round, generator(decision.stream))
+        return heat.values(np.empty(0, np.intp), np.arange(len(candidates))) / candidates.costs
 
-    @abstractmethod
-    def values(self, race: Race, field: Array, round: int) -> Array:
-        """The utility of the stage with each one of the field, more closely in later rounds."""
 
-    def _winner(self, race: Race, holder: int, options: Array) -> int:
-        def is_allowed(row: int) -> bool:
-            return self.candidates.allows(np.append(race.others, row))
+class Simulating(Heat):
+    """Each stage is simulated as a fixed design is, on common random numbers."""
 
-        def scores(field: Array, round: int) -> Array:
-            costs = self.candidates.costs
-            return self.values(race, field, round) / (costs[race.others].sum() + costs[field])
+    def __init__(
+        self, candidates: Candidates, decision: Decision, round: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__(candidates, decision, round, rng)
+        self.count = self.people(_PEOPLE)
+        axes = max(len(model.prior.axes) for model in self.analysis.models)
+        self.weighing = self.analysis.thinned_afresh(nodes_for(axes, _NODES_AN_AXIS[round]))
 
-        field = np.append(holder, options[: self.field])
-        for round, count in enumerate(_FINALISTS):
-            ranked = field[np.argsort(-scores(field, round))]
-            # Neighbours share their luck, so the best of every region goes on as well as the best.
-            groups = [ranked, self.candidates.local_bests(ranked, count)]
-            if round == 0 and len(options) > self.field:
-                groups.append(self.candidates.by_distance(ranked[0], options))
-            going_on = [row for group in groups for row in islice(filter(is_allowed, group), count)]
-            field = np.unique([holder, *going_on])
-        return field[scores(field, len(_FINALISTS)).argmax()]
+    def values(self, others: Array, field: Array) -> Array:
+        stream, values = self.stream(), []
+        for row in field:
+            design = self.candidates.table.take(np.append(others, row))
+            data = self.analysis.simulate_each(design, self.count, stream)
+            values.append(self.terms(self.weighing.outcomes(data, design, 0), self.count).sum())
+        return np.array(values)
 
 
 class RacingBySimulation(Racing):
-    """For any task: each stage is simulated as a fixed design is, on common random numbers."""
+    """For any task."""
 
-    points = 128
-    field = 24
+    def __init__(self, candidates: Candidates, heat: type[Simulating] = Simulating) -> None:
+        super().__init__(candidates, heat, _FIELD)
 
-    def values(self, race: Race, field: Array, round: int) -> Array:
-        analysis, people = race.decision.analysis, race.people(_PEOPLE[round])
-        stream = race.stream()
-        designs = (self.candidates.table.take(np.append(race.others, row)) for row in field)
-        tables = (simulated_table(analysis, each, 0, people, stream) for each in designs)
-        return np.array([race.terms(table, people).sum() for table in tables])
+
+def nodes_for(axes: int, each: int) -> int:
+    """So many for each of a model's parameters, within limits."""
+    return each * min(max(axes, _FEWEST_AXES), _MOST_AXES)

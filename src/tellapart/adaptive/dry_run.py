@@ -11,6 +11,7 @@ import numpy as np
 from tellapart.adaptive.candidates import Candidates
 from tellapart.adaptive.starting import first_state, stepwise_utility
 from tellapart.adaptive.state import State
+from tellapart.adaptive.tracking import Tracker
 from tellapart.core.arrays import Array, Parameters, chunks
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, whole_number, within
@@ -29,7 +30,13 @@ from tellapart.study import Study
 STRATEGIES = ("adaptive", "fixed", "random")
 CONVINCED = 0.95
 MOST_SIMULATED_STEPS = 2_000_000
-_PEOPLE_A_CHUNK = 10
+_FEWEST_PEOPLE, _USUAL_PEOPLE = 30, 200
+_USUAL_SECONDS = 45
+"""Of choosing designs, past which fewer people are simulated by default."""
+_CHUNKS, _PEOPLE_A_CHUNK = 20, 10
+"""At least, so that progress shows and workers share evenly; and at most."""
+_FEWER_POINTS, _FEWEST_POINTS = 4, 1024
+"""Than a session tracks. Means over people err far more than any one posterior then does."""
 
 Truth = Mapping[str, Mapping[str, float]]
 """Such as {"power": {"a": 0.9, "b": 0.5}}. Parameters left out are drawn from their priors."""
@@ -96,7 +103,7 @@ def dry_run(
     study: Study,
     *,
     steps: int = 20,
-    people: int = 200,
+    people: int | None = None,
     truth: Truth | None = None,
     fixed: DesignSource | None = None,
     utility: str | None = None,
@@ -109,8 +116,10 @@ def dry_run(
     ----------
     study
         As for a `Session`.
-    steps, people
-        The length of each session, and how many people are simulated.
+    steps
+        The length of each session.
+    people
+        How many are simulated. The default is 200, or as few as 30 where steps are slow.
     truth
         Whom to simulate, such as `{"power": {"a": 0.9}}`. The priors give what is left out.
     fixed
@@ -131,6 +140,8 @@ def dry_run(
     chosen = stepwise_utility(study, utility)
     seed = seed_or_fresh(seed)
     steps = whole_number("steps", steps, 1, MOST_SIMULATED_STEPS // 2)
+    if people is None:
+        people = min(_usual_people(first, steps), MOST_SIMULATED_STEPS // steps)
     people = whole_number(f"with {steps:,} steps, people", people, 2, MOST_SIMULATED_STEPS // steps)
     with within("truth"):
         population = _population(study, truth)
@@ -141,11 +152,18 @@ def dry_run(
         with within("the fixed design"):
             parts = _in_turn(table, steps, candidates, study.task.is_sequential)
         work = partial(_people, study, chosen, parts, population, steps, seed)
-        pieces = [piece.tolist() for piece in chunks(people, _PEOPLE_A_CHUNK)]
+        pieces = [each.tolist() for each in chunks(people, min(people / _CHUNKS, _PEOPLE_A_CHUNK))]
         runs = [run for part in spread(work, pieces, "Simulating people") for run in part]
     courses = {name: _course([run[name] for run in runs]) for name in STRATEGIES}
     trials = np.arange(steps + 1) * candidates.stage * candidates.trials
     return DryRun(courses, trials, table, people, truth, chosen.name, seed, study)
+
+
+def _usual_people(first: State, steps: int) -> int:
+    """In tens, from a count of the work. A clock would give each machine its own result."""
+    parameters = sum(max(len(model.prior.axes), 2) for model in first.models)
+    affordable = _USUAL_SECONDS / (steps * parameters * first.chooser.seconds())
+    return int(np.clip(round(affordable, -1), _FEWEST_PEOPLE, _USUAL_PEOPLE))
 
 
 def _population(study: Study, truth: Truth | None) -> dict[str, Prior] | None:
@@ -183,7 +201,7 @@ def _people(
     seed: int,
     people: list[int],
 ) -> list[dict[str, dict[str, Array]]]:
-    first, runs = first_state(study), []
+    first, runs = _with_fewer_points(first_state(study)), []
     for person in people:
         rng = generator((seed, person, 0))
         names = [model.name for model in first.models]
@@ -196,9 +214,17 @@ def _people(
             "fixed": lambda state, stream: fixed[stream[-1] - 1],
             "random": _at_random,
         }
-        run = partial(_session, study, m, theta, steps, (seed, person))
+        run = partial(_session, first, m, theta, steps, (seed, person))
         runs.append({name: run(policy) for name, policy in policies.items()})
     return runs
+
+
+def _with_fewer_points(first: State) -> State:
+    def fewer(tracker: Tracker) -> Tracker:
+        points = max(tracker.points // _FEWER_POINTS, _FEWEST_POINTS)
+        return Tracker.before_data(tracker.belief, points, tracker.thinned_points)
+
+    return replace(first, trackers=tuple(map(fewer, first.trackers)))
 
 
 def _in_turn(fixed: Design, steps: int, candidates: Candidates, sequential: bool) -> list[Design]:
@@ -232,7 +258,7 @@ def _at_random(state: State, stream: Stream) -> Design:
 
 
 def _session(
-    study: Study,
+    state: State,
     m: int,
     theta: Parameters,
     steps: int,
@@ -240,7 +266,6 @@ def _session(
     policy: Callable[[State, Stream], Design],
 ) -> dict[str, Array]:
     """The true model's probability under "", the cost, and each parameter's error, step by step."""
-    state = first_state(study)
     rng = generator((*stream, 1))
     model, rows = state.models[m], []
     for step in range(steps + 1):
@@ -249,7 +274,8 @@ def _session(
             if state.can_afford(state.procedure.cost(design) or 0):
                 response = state.procedure.respond(model, design, theta, rng)
                 state = state.after(state.procedure.read(design, response))
-        errors = [state.posteriors[m].mean(name) - theta[name][0] for name in model.prior.free]
+        posterior = state.posteriors[m]
+        errors = [posterior.mean(name) - theta[name][0] for name in model.prior.free]
         rows.append([state.rough_probabilities[m], state.cost, *errors])
     names = ["", "cost", *(f"{model.name}.{name}" for name in model.prior.free)]
     return dict(zip(names, np.array(rows).T, strict=True))

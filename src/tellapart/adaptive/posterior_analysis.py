@@ -12,6 +12,7 @@ from tellapart.core.design import Design
 from tellapart.core.randomness import systematic
 from tellapart.inference.belief import Belief
 from tellapart.inference.likelihood import Evidence, Likelihood
+from tellapart.inference.linear import LOG_ZERO
 from tellapart.inference.nuisance import cells_of_interest, in_cells
 from tellapart.inference.weights import log_sum
 from tellapart.tasks.analysis import Analysis
@@ -49,6 +50,10 @@ class PosteriorAnalysis(Analysis):
 
     beliefs: Sequence[Thinned]
 
+    def thinned_afresh(self, points: int) -> "PosteriorAnalysis":
+        new = [Thinned(b.tracker.thinned_afresh(points), b.model.probability) for b in self.beliefs]
+        return PosteriorAnalysis(self.task, new)
+
     def table(self, columns: Sequence[Evidence], design: Design) -> Outcomes:
         """From each model's evidence, with rows that each count once."""
         log_evidence = np.array([each.log_evidence for each in columns])
@@ -61,9 +66,13 @@ def pooled(table: Outcomes, count: int) -> Outcomes:
 
     Once one model leads, a design's worth lies in outcomes that only its rivals often give.
     """
+    # Only ratios of evidence matter, and those keep enough digits in the quicker single precision.
+    top = np.maximum(table.log_evidence.max(axis=0), LOG_ZERO)
+    log_ratios = (table.log_evidence - top).astype(np.float32)
     return replace(
         table,
-        given_log_evidence=table.log_evidence,
+        given_log_evidence=log_ratios,
         given_gain=table.gain,
-        log_multiplicity=-log_sum(table.log_evidence) - math.log(count),
+        # The floor is for a row that no node explains, which then counts for nothing.
+        log_multiplicity=-np.maximum(log_sum(log_ratios), 0) - math.log(count),
     )

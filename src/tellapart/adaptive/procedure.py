@@ -1,7 +1,7 @@
 """How a task runs one step at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -96,9 +96,15 @@ class Procedure(ABC):
         """The answered trials as one data set, just as `compare` would have them."""
         return next(self.task.batches(self.dataset(steps)))[1:]
 
-    def log_likelihood(self, model: Model, step: Step, theta: Parameters) -> Array:
-        """Of one step, at each of a vector of values."""
-        (likelihood,) = self.task.likelihoods([model], self.data([step])[1])
-        if not theta:
-            return np.maximum(next(likelihood.shared(theta))[0], LOG_ZERO)
-        return np.maximum(likelihood.paired({k: x[None] for k, x in theta.items()})[0], LOG_ZERO)
+    def step_likelihood(self, step: Step) -> Callable[[Model, Parameters], Array]:
+        """A function that gives a model's log likelihood at each of a vector of values."""
+        data = self.data([step])[1]
+
+        def log_likelihood(model: Model, theta: Parameters) -> Array:
+            (likelihood,) = self.task.likelihoods([model], data)
+            if not theta:
+                return np.maximum(next(likelihood.shared(theta))[0], LOG_ZERO)
+            one_row = {name: values[None] for name, values in theta.items()}
+            return np.maximum(likelihood.paired(one_row)[0], LOG_ZERO)
+
+        return log_likelihood

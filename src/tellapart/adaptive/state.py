@@ -25,7 +25,7 @@ from tellapart.inference.posterior import Posterior
 from tellapart.models.model import Model, show_values
 from tellapart.scoring.utilities import UTILITIES, Utility
 from tellapart.tasks.misfit import ALARM
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import Data, Task
 
 _TOLERANCE = 0.006
 """Past this error in a log evidence, it is computed afresh as `compare` would."""
@@ -206,14 +206,19 @@ class State:
         return notes
 
     def _updated(self, step: Step) -> tuple[Tracker, ...]:
-        def everything(model: Model) -> Likelihood:
-            return self.task.likelihoods([model], self.procedure.data((*self.steps, step))[1])[0]
+        all_data: list[Data] = []
 
+        def everything(model: Model) -> Likelihood:
+            if not all_data:  # They are read only if some model needs them, and only once.
+                all_data.append(self.procedure.data((*self.steps, step))[1])
+            return self.task.likelihoods([model], *all_data)[0]
+
+        log_likelihood = self.procedure.step_likelihood(step)
         least = max(each.posterior.log_evidence for each in self.trackers) - _NEGLIGIBLE_GAP
         trackers = list(self.trackers)
         for m, (model, tracker) in enumerate(zip(self.models, self.trackers, strict=True)):
             if not tracker.posterior.is_ruled_out:
-                fit = self.procedure.log_likelihood(model, step, tracker.posterior.theta)
+                fit = log_likelihood(model, tracker.posterior.theta)
                 matters = tracker.posterior.log_evidence > least
                 trackers[m] = tracker.after(fit, partial(everything, model), matters)
         return tuple(trackers)

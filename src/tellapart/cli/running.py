@@ -33,7 +33,10 @@ def dry_run(
     study: o.Study,
     out: o.Folder = None,
     steps: Annotated[int, Option(metavar="N", help="Stages or problems in a session.")] = 20,
-    people: Annotated[int, Option(metavar="N", help="How many to simulate.")] = 200,
+    people: Annotated[
+        int | None,
+        Option(metavar="N", help="How many to simulate; 200 if left out, or fewer for slow steps."),
+    ] = None,
     truth: Annotated[
         str | None,
         Option(metavar="MODEL", help="The model that everyone follows; drawn if left out."),

@@ -17,8 +17,13 @@ def along_a_curve(posterior: Posterior) -> Array:
 
     Resampling in such an order spreads its picks evenly, so half as many do as well.
     """
-    moves = posterior.z.T - (posterior.weight @ posterior.z)[:, None]
-    reach = _REACH * np.sqrt(moves**2 @ posterior.weight) + np.finfo(float).eps
+    return morton_order(posterior.z, posterior.weight)
+
+
+def morton_order(points: Array, weight: Array) -> Array:
+    """The same for any points [count, axes], whose weights sum to one."""
+    moves = points.T - (weight @ points)[:, None]
+    reach = _REACH * np.sqrt(moves**2 @ weight) + np.finfo(float).eps
     cells = ((moves / reach[:, None] + 1) * 2 ** (_BITS - 1)).clip(0, 2**_BITS - 1)
     axes = len(moves)
     return np.argsort(0.5 ** np.arange(axes) @ _spaced(axes)[cells.astype(np.intp)])

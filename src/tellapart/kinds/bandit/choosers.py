@@ -6,9 +6,8 @@ from typing import cast
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Enumerating, Race, Racing
+from tellapart.adaptive.choosing import Enumerating, Heat
 from tellapart.adaptive.posterior_analysis import Thinned
-from tellapart.adaptive.region import SCATTERED
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.inference.likelihood import Evidence
 from tellapart.inference.weights import log_sum, relative
@@ -58,24 +57,18 @@ class Polynomials(Enumerating):
         return Evidence(log_evidence[place] + rest, gain[place])
 
 
-class RacingProblems(Racing):
+class ProblemsHeat(Heat):
     """Any models. The rates cancel from the evidence, so one pool of histories serves the field."""
 
-    field = SCATTERED
-
-    def __init__(self, task: Bandit, candidates: Candidates) -> None:
-        super().__init__(candidates)
-        self.task = task
-
-    def values(self, race: Race, field: Array, round: int) -> Array:
-        analysis, people = race.decision.analysis, race.people(_PEOPLE[round])
-        sources = race.rng.permutation(len(field))[: _PROBLEMS[round]]
+    def values(self, others: Array, field: Array) -> Array:
+        analysis, people = self.analysis, self.people(_PEOPLE)
+        sources = self.rng.permutation(len(field))[: _PROBLEMS[self.round]]
         design = self.candidates.table.take(field[sources])
-        sessions = cast(Histories, analysis.simulate_each(design, people, race.stream()))
+        sessions = cast(Histories, analysis.simulate_each(design, people, self.stream()))
         histories = sessions.by_problem()
-        terms = race.terms(analysis.outcomes(histories, design, 0), people * design.size)
+        terms = self.terms(analysis.outcomes(histories, design, 0), people * design.size)
         terms = np.minimum(terms, _HUGE)
-        schedule = self.task.schedule(self.candidates.table.take(field))
+        schedule = cast(Bandit, analysis.task).schedule(self.candidates.table.take(field))
         log_chances = schedule.log_chances(histories.totals)
         weight = relative(log_chances - log_sum(log_chances[sources]))
         # An extra, average history keeps a problem that few resemble from winning by luck.

@@ -47,6 +47,26 @@ _KEPT_BYTES = 500 * 2**20
 """Of tables of predictions, for all of a study's sessions together."""
 
 
+class LogChances:
+    """Of each of a point's outcomes, in single precision."""
+
+    def __init__(self, task: SummedTrials) -> None:
+        self.task = task
+        self._statistics = task.response.outcome_statistics(task.trials).astype(np.float32)
+        self._log_orders = task.response.log_orders(task.trials).astype(np.float32)[:, None]
+        self.outcomes = len(self._statistics)
+
+    def __call__(self, model: Model, down: Points, across: Points) -> Array:
+        """[outcomes, down, across], of which one is the design and the other the parameters."""
+        terms = self.task.response.single_terms(self.task.predict(model, down, across))
+        logs: Array = terms.reshape(self._statistics.shape[1], -1)
+        if self.task.trials > 1:  # One trial's terms are its outcomes' log chances.
+            logs = self._statistics @ logs + self._log_orders
+            np.minimum(logs, 0, out=logs)
+        np.maximum(logs, LEAST_LOG_IN_SINGLE, out=logs)
+        return logs.reshape(self.outcomes, -1, terms.shape[-1])
+
+
 class OnePoint(Enumerating):
     """One point with few outcomes: each model's predictions are one matrix-vector product."""
 
@@ -61,8 +81,7 @@ class OnePoint(Enumerating):
         self.points = int(np.clip(_CELLS_A_TABLE // rows, fewest, _MOST_POINTS))
         if candidates.can_be_refined and len(models) == 1:
             self.points = _POINTS_TO_REFINE
-        self._statistics = family.outcome_statistics(task.trials).astype(np.float32)
-        self._log_orders = family.log_orders(task.trials).astype(np.float32)[:, None]
+        self._log_chances = LogChances(task)
         self._tables: WeakKeyDictionary[Thinning, _Table] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
@@ -121,7 +140,7 @@ class OnePoint(Enumerating):
         points = self.task.points_of(self.candidates.table)
         can_screen = model.prior.free and tracker.belief.layout.is_smooth
         if len(self.candidates) < _WORTH_SCREENING or not can_screen:
-            constant = np.zeros((len(self._statistics) + 1, len(self.candidates)))
+            constant = np.zeros((self._log_chances.outcomes + 1, len(self.candidates)))
             return _Table(constant, slice(None), self._chances(model, points, theta))
         alive = np.flatnonzero(tracker.thinning.weight > _LEAST_WEIGHT)
         ends = [np.argsort(theta[name][alive])[[0, -1]] for name in model.prior.free]
@@ -136,22 +155,13 @@ class OnePoint(Enumerating):
         return _Table(rough[:, 0].astype(float), varying, self._chances(model, points, theta))
 
     def _chances(self, model: Model, down: Points, across: Points) -> Array:
-        """[outcomes + 1, down, across]: each outcome's chance, then minus the entropy.
-
-        One of the two holds the design variables, and the other the parameters.
-        """
+        """[outcomes + 1, down, across]: each outcome's chance, then minus the entropy."""
         size = width(down)
         columns = width(across)
-        table = np.empty((len(self._statistics) + 1, size, columns), np.float32)
+        table = np.empty((self._log_chances.outcomes + 1, size, columns), np.float32)
         for rows in slices(size, _CELLS_A_BLOCK / len(table) / columns):
             some = {name: values[rows] for name, values in down.items()}
-            terms = self.task.response.single_terms(self.task.predict(model, some, across))
-            log_chances: Array = terms.reshape(self._statistics.shape[1], -1)
-            if self.task.trials > 1:  # One trial's terms are its outcomes' log chances.
-                log_chances = self._statistics @ log_chances + self._log_orders
-                np.minimum(log_chances, 0, out=log_chances)
-            np.maximum(log_chances, LEAST_LOG_IN_SINGLE, out=log_chances)
-            log_chances = log_chances.reshape(len(log_chances), -1, columns)
+            log_chances = self._log_chances(model, some, across)
             chances = np.exp(log_chances, out=table[:-1, rows])
             np.einsum("ocn,ocn->cn", chances, log_chances, out=table[-1, rows])
         return table

@@ -1,6 +1,6 @@
 """Independent trials, a stage at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, ClassVar
@@ -18,8 +18,9 @@ from tellapart.core.text import in_words
 from tellapart.inference.linear import LOG_ZERO
 from tellapart.kinds.trials.candidates import candidates_of
 from tellapart.kinds.trials.choosers import OnePoint
+from tellapart.kinds.trials.exchanging import FEW_OUTCOMES, Exchanging
 from tellapart.kinds.trials.predictions import likelihood_terms
-from tellapart.kinds.trials.racing import RacingDensities, RacingSums
+from tellapart.kinds.trials.racing import racing
 from tellapart.kinds.trials.settings import MOST_POINTS
 from tellapart.kinds.trials.sums import SummedTrials
 from tellapart.kinds.trials.task import Trials
@@ -49,7 +50,7 @@ class Stages(Procedure):
         return SummedStages(task) if isinstance(task, SummedTrials) else cls(task)
 
     def chooser(self, models: Sequence[Model]) -> Chooser:
-        return RacingDensities(self.task, candidates_of(self.task, models))
+        return racing(self.task, candidates_of(self.task, models))
 
     def read(self, design: Design, given: Any) -> Step:
         """A count is told for each point, and any other response for each trial."""
@@ -65,7 +66,7 @@ class Stages(Procedure):
                 responses.append(whole("the response", response, 0, min(largest * trials, _MOST)))
                 rows.append(point | {"response": responses[-1]})
             else:
-                told = [self._measures(each) for each in sized(response, trials, "trial")]
+                told = self._checked([*map(self._measures, sized(response, trials, "trial"))])
                 responses.append([*map(_as_told, told)])
                 rows += [point | {"trials": 1} | each for each in told]
         return Step(design, responses, rows)
@@ -78,13 +79,20 @@ class Stages(Procedure):
             given = dict.fromkeys(names, given)
         if not isinstance(given, Mapping) or given.keys() != set(names):
             raise TellapartError(f"a response is a dict of {in_words(names)}, not {given!r:.80}")
-        row = {name: measure(response.as_number(given[name])) for name in names}
-        if None in row.values():
-            return row
-        y = tuple(np.array([value]) for value in row.values())
-        if not response.can_be(y):
-            raise TellapartError(f"the response must be {response.observed}, not {_as_told(row)}")
-        return {name: response.as_written(x).item() for name, x in zip(names, y, strict=True)}
+        return {name: measure(response.as_number(given[name])) for name in names}
+
+    def _checked(self, trials: list[Row]) -> list[Row]:
+        """With the answered trials' measures as a data file would hold them."""
+        response = self.task.response
+        answered = [row for row in trials if None not in row.values()]
+        y = tuple(np.array([row[name] for row in answered]) for name in response.measures)
+        if answered and not (valid := response.can_be(y)).all():
+            wrong = _as_told(answered[valid.argmin()])
+            raise TellapartError(f"the response must be {response.observed}, not {wrong}")
+        for name, values in zip(response.measures, y, strict=True):
+            for row, value in zip(answered, response.as_written(values).tolist(), strict=True):
+                row[name] = value
+        return trials
 
     def respond(
         self, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
@@ -152,7 +160,10 @@ class SummedStages(Stages):
         cells = len(models) * len(candidates) * (task.response.outcome_count(task.trials) + 1)
         if task.points == 1 and cells <= _MOST_CELLS:
             return OnePoint(task, candidates, models)
-        return RacingSums(task, candidates)
+        has_few_outcomes = task.response.outcome_count(task.trials) <= FEW_OUTCOMES
+        if task.points > 1 and has_few_outcomes and not any(m.has_nuisance for m in models):
+            return Exchanging(candidates)
+        return racing(task, candidates)
 
     def respond(
         self, model: Model, design: Design, theta: Parameters, rng: np.random.Generator
@@ -162,16 +173,20 @@ class SummedStages(Stages):
         prediction = self.task.predict(model, self.task.points_of(design), theta)
         return self.task.sample_sums(design, prediction, rng).values[0][0]
 
-    def log_likelihood(self, model: Model, step: Step, theta: Parameters) -> Array:
+    def step_likelihood(self, step: Step) -> Callable[[Model, Parameters], Array]:
         """One binomial point is the commonest step, and needs no data set to be built."""
         response = self.task.response
         if not response.is_binary or len(step.rows) > 1:
-            return super().log_likelihood(model, step, theta)
+            return super().step_likelihood(step)
         (row,) = step.rows
         counts = np.array([row["response"], row["trials"] - row["response"]], float)
         points = self.task.points_of(step.design)
-        terms = likelihood_terms(model, response, points, theta, counts == 0)
-        return np.maximum(counts @ terms, LOG_ZERO)
+
+        def log_likelihood(model: Model, theta: Parameters) -> Array:
+            terms = likelihood_terms(model, response, points, theta, counts == 0)
+            return np.maximum(counts @ terms, LOG_ZERO)
+
+        return log_likelihood
 
 
 def _as_told(measures: Row) -> Any:
