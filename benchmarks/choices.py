@@ -20,6 +20,7 @@ CURVES = {
     "exponential": {"priors": {"a": "beta(2, 1)", "b": "beta(1, 80)"}},
 }
 LEARNERS = {"wsls": {}, "q_learning": {}}
+GAMBLES = {"prospect": {}, "linear": {"use": "prospect", "priors": {"curvature": 1}}}
 STUDIES = {
     "Retention, normal": ({"response": "normal", "sd": 0.1}, CURVES),
     "Retention, Poisson": ({"response": "poisson", "trials": 20}, CURVES),
@@ -30,11 +31,26 @@ STUDIES = {
         {"kind": "bandit", "arms": 4, "trials": 60},
         {"q_learning": {}},
     ),
+    "Gambles, 20 a stage": ({"points": 20}, GAMBLES),
+    "Angles, 3 set sizes of 30 trials": (
+        {"response": "density", "measures": ["error"], "points": 3, "trials": 30},
+        {"slots": {}, "resource": {}},
+    ),
+    "Reversals, 80 trials": (
+        {"kind": "sequence", "schedule": "reversal", "trials": 80},
+        {"q_learning": {}, "hidden_markov": {}},
+        {"good": {"min": 0.6, "max": 0.9}, "every": {"min": 5, "max": 30, "step": 1}},
+    ),
 }
+ROUGH_ROWS, ROWS = 1500, 20_000
+SHORT_STEP = 20
+"""Where each trial is simulated, steps with more than these get fewer rows."""
 
 
 def value(state, utility, design, rows, seed):
     analysis = state.analysis
+    if analysis.goes_by_trial:
+        rows = int(rows * min(1, SHORT_STEP / design.total_trials))
     table = simulated_table(analysis, design, 0, rows, (seed,))
     return Scorer(analysis, utility).terms(pooled(table, rows)).sum()
 
@@ -43,8 +59,9 @@ def share_of_best(state, utility, asked, rng):
     candidates = state.chooser.candidates
     rivals = [candidates.table.take(candidates.at_random(None, rng)) for _ in range(40)]
     rivals += [state.best_design(utility, (seed,)) for seed in range(10)]
-    best = max(rivals, key=lambda design: value(state, utility, design, 1500, 1))
-    return value(state, utility, asked, 20_000, 2) / value(state, utility, best, 20_000, 2)
+    rivals = {design.key: design for design in rivals}.values()
+    best = max(rivals, key=lambda design: value(state, utility, design, ROUGH_ROWS, 1))
+    return value(state, utility, asked, ROWS, 2) / value(state, utility, best, ROWS, 2)
 
 
 def follow(study, person):
@@ -67,8 +84,8 @@ def follow(study, person):
 
 if __name__ == "__main__":
     print("| Study | Median time | Median share | Least share |\n|---|---|---|---|")
-    for name, (task, models) in STUDIES.items():
-        study = ta.make_study(task={"kind": "trials", **task}, models=models)
+    for name, (task, models, *ranges) in STUDIES.items():
+        study = ta.make_study(task={"kind": "trials", **task}, models=models, design=dict(*ranges))
         seconds, shares = zip(*(follow(study, person) for person in range(3)), strict=True)
         cells = (
             f"{1000 * np.median(seconds):.0f} ms | {np.median(shares):.0%} | {np.min(shares):.0%}"

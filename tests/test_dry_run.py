@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 import tellapart as ta
-from tellapart.adaptive.dry_run import dry_run
+from tellapart.adaptive.dry_run import _usual_people, dry_run
+from tellapart.adaptive.starting import first_state
 
 
 def test_the_adaptive_retention_study():
@@ -67,3 +68,14 @@ def test_a_partial_truth_keeps_to_the_constraint():
     assert found.strategies["fixed"].rmse["power_asymptote.c"][0] == pytest.approx(0.285, abs=0.02)
     with pytest.raises(ta.TellapartError, match="constraint"):
         dry_run(study, truth={"power_asymptote": {"a": 0.9, "c": 0.5}})
+
+
+def test_slow_steps_get_fewer_people_by_default():
+    def people(points, steps):
+        task = {"kind": "trials", "response": "normal", "sd": 0.2, "points": points}
+        study = ta.make_study(task=task, models={"power": {}, "exponential": {}})
+        return _usual_people(first_state(study), steps)
+
+    assert 200 == people(1, 20) > people(4, 20) > people(4, 1000) == 30
+    study = ta.make_study(task={"kind": "bandit", "trials": 2}, models={"wsls": {}})
+    assert dry_run(study, steps=1, fixed="rates=0.2,0.8", seed=1).people == 200
