@@ -7,7 +7,9 @@ from scipy.stats import norm
 
 import tellapart as ta
 from tellapart.inference import quick
+from tellapart.inference.integration import find_posteriors
 from tellapart.planning.evaluate import fresh_score
+from tellapart.population.samples import Samples
 from tellapart.reading.design import read_design
 from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.scoring.scorer import prepare
@@ -69,6 +71,20 @@ def test_data_that_a_model_rules_out_are_soon_given_up():
     found = quick.sampled_evidence(likelihood, rival.prior, rival.nodes, 64)
     assert (found.log_evidence == -np.inf).all()
     assert len(calls) < 50
+
+
+def test_a_cohort_s_evidence_holds_a_broad_mode_beside_a_higher_thin_one():
+    # At late lags an asymptote explains the data for most decay rates, and a slow decay for a few.
+    models = {"power_asymptote": {"priors": {"b": "uniform(0, 3)"}}}
+    study = ta.make_study(task={"kind": "trials", "trials": 100}, models=models)
+    design = read_design(study, "lag=0,150,300,450,600")
+    analysis = prepare(study, [design], (0,))
+    data = analysis.simulate(0, design, 100, (1,))
+    likelihood, belief = analysis.outcomes(data, design, 0).likelihoods[0], analysis.beliefs[0]
+    rng = np.random.default_rng(1)
+    careful = [each.log_evidence for each in find_posteriors(belief, likelihood, rng, 0.05)]
+    (found,) = Samples.quick(belief.prior, likelihood, 256, rng).rounds
+    assert np.abs(found.log_evidence - careful).max() < 0.6
 
 
 def test_sampled_evidence_counts_both_signs_of_a_squared_parameter():

@@ -99,6 +99,8 @@ def _first_proposal(
         proposal = laplace.about_modes(likelihood, prior, nodes(_LEVEL_OF_STARTS, starts))
         if not for_tails:
             return proposal
+        # Newton's method can take a high thin mode for a broad one that has more mass.
+        proposal = proposal.beside(Mixture.standard(len(prior.axes)))
         rough = np.arange(len(likelihood))
     else:
         proposal, rough = _about_nodes(likelihood, nodes(*_NODES_FOR_MOMENTS))
