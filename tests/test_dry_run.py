@@ -79,3 +79,14 @@ def test_slow_steps_get_fewer_people_by_default():
     assert 200 == people(1, 20) > people(4, 20) > people(4, 1000) == 30
     study = ta.make_study(task={"kind": "bandit", "trials": 2}, models={"wsls": {}})
     assert dry_run(study, steps=1, fixed="rates=0.2,0.8", seed=1).people == 200
+
+
+def test_the_best_fixed_schedule_is_one_row_that_every_block_repeats(monkeypatch):
+    monkeypatch.setattr("tellapart.adaptive.dry_run._FIXED_EFFORT", 0.01)
+    study = ta.make_study(
+        task={"kind": "sequence", "schedule": "reversal", "trials": 10},
+        design={"good": [0.5, 1]},
+        models={"q_learning": {"priors": {"beta": 5}}},
+    )
+    fixed = dry_run(study, steps=2, people=2, seed=1).fixed
+    assert fixed["trials"].tolist() == [10]

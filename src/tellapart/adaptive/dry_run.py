@@ -189,6 +189,8 @@ def _best_fixed(study: Study, steps: int, utility: Utility, seed: int) -> Design
     found = run_search(whole, utility, (seed, SEARCHING), effort=_FIXED_EFFORT)[0]
     if study.task.budget:
         return found
+    if study.task.is_sequential and all(row == found.rows()[0] for row in found.rows()):
+        found = found.take(np.arange(1))  # Rows take turns, so one does for all the steps.
     return Design(found | {"trials": np.full(found.size, first.chooser.candidates.trials)})
 
 

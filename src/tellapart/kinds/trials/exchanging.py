@@ -29,6 +29,7 @@ _MOST_SCREENED, _FIELD = 2048, 256
 _LEAST_KEPT, _KEPT_A_PLACE = 32, 6
 """For the second round."""
 _SECONDS = 8e-4
+"""For `Heat.seconds`."""
 
 
 class Exchanging(Racing):

@@ -30,7 +30,8 @@ _MOST_SHARING = 32
 """A larger field is only screened, which is not worth a call of the sampler for each point."""
 _POINTS_SCORED, _SMALLEST_FIELD = 1024, 128
 """In the first round: for all of a stage's places together, and at least for each."""
-_SECONDS_FOR_SUMS, _SECONDS_FOR_BINS = 2.2e-3, 5e-3
+_SECONDS_FOR_SUMS, _SECONDS_FOR_BINS = 2.2e-3, 6e-3
+"""For `Heat.seconds`."""
 _MANY_TRIALS = 30, 10
 """At a lone point, and at each of several. From here on a density's responses are binned."""
 _BINS, _DRAWS_A_BIN = (32, 64, 128), 16
