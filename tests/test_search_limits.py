@@ -35,7 +35,7 @@ def test_a_design_far_costlier_than_the_probes_is_simulated(monkeypatch):
     probe, costly = (
         ta.Design({"lag": lags, "trials": np.ones(24)}) for lags in ([1, 9] * 12, range(24))
     )
-    plan = make_plan(study, INFORMATION, [probe], (1,), affordable=0.06)
+    plan = make_plan(study, INFORMATION, [probe], (1,), affordable=0.06, allowed=25)
     truth = ta.evaluate(study, costly, seed=1).value
     monkeypatch.setattr("tellapart.kinds.trials.enumeration.likely_outcomes", pytest.fail)
     assert plan.exact(costly) == pytest.approx(truth, abs=0.01)

@@ -8,6 +8,7 @@ from scipy.stats import norm
 import tellapart as ta
 from tellapart.inference import quick
 from tellapart.inference.integration import find_posteriors
+from tellapart.learning.histories import Histories
 from tellapart.planning.evaluate import fresh_score
 from tellapart.population.samples import Samples
 from tellapart.reading.design import read_design
@@ -122,18 +123,28 @@ def test_broad_posteriors_keep_their_evidence_past_the_shared_nodes():
     assert abs((past - grid).mean()) < 0.01
 
 
-def test_a_learners_sampled_evidence_is_that_on_a_fine_grid():
+@pytest.mark.parametrize(("long", "level"), [(2000, 3), (50, 0)])
+def test_a_learners_sampled_evidence_is_that_on_a_fine_grid(long, level, monkeypatch):
+    monkeypatch.setattr("tellapart.learning.likelihood._LONG", long)
     models = {"q_learning_two_rates": {}}
     study = ta.make_study(task={"kind": "bandit", "problems": 4, "trials": 25}, models=models)
     design = read_design(study, "rates=0.3,0.7")
     analysis = prepare(study, [design], (0,))
     data = analysis.simulate(0, design, 100, (1,))
-    table = analysis.outcomes(data, design, level=3)
+    table = analysis.outcomes(data, design, level)
     nodes = analysis.beliefs[0].nodes(5)
     logs = np.vstack([*table.likelihoods[0].shared(nodes.theta)])
     errors = table.log_evidence[0] - logsumexp(logs + nodes.log_weight, axis=1)
     assert 0 < errors.std() < 0.1
     assert abs(errors.mean()) < 0.03
+
+
+def test_abridged_histories_keep_each_persons_first_trials_in_their_problems():
+    trials = np.arange(10)
+    whole = Histories(2, trials, trials, np.array([0, 3, 5, 6, 10]), np.array([0, 2, 2, 4]))
+    part = whole.first(np.array([2, 0, 3]))
+    assert part.choices.tolist() == [0, 1, 5, 6, 7]
+    assert (part.problem_starts.tolist(), part.row_starts.tolist()) == ([0, 2, 3, 5], [0, 1, 1, 3])
 
 
 def test_remembered_terms_belong_to_their_own_points():

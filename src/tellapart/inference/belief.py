@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from tellapart.inference.sums import Sums
 
 MOST_NODES = 60_000
+_LEAST_UNSAMPLED = 1500
+"""A prior that cannot be sampled may have so many nodes, whatever they cost."""
 _SCREENING_PART, _NODES_A_ROW = 8, 32
 _LEAST_SCREENING = 1000
 """Shared nodes that find the broad posteriors: few enough to cost a small part of sampling."""
@@ -88,7 +90,8 @@ class Belief:
             return known
         if excess := self.levels_past(likelihood.most_nodes, level):
             return self._sampled(likelihood, level, excess)
-        return Evidence(*self._sums(likelihood, level, likelihood.most_nodes)[:2])
+        most = max(likelihood.most_nodes, _LEAST_UNSAMPLED)
+        return Evidence(*self._sums(likelihood, level, most)[:2])
 
     def _sums(self, likelihood: Likelihood, level: int, most: int) -> "Sums":
         from tellapart.inference.sums import sum_blocks

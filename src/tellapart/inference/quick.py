@@ -101,17 +101,19 @@ def _first_proposal(
             return proposal
         # Newton's method can take a high thin mode for a broad one that has more mass.
         proposal = proposal.beside(Mixture.standard(len(prior.axes)))
-        rough = np.arange(len(likelihood))
+        proposal = adapted(likelihood, prior, rng, proposal, ROUGH)
+    elif likelihood.abridgement > 1:
+        start = _by_moments(likelihood.abridged(), prior, nodes(*_NODES_FOR_MOMENTS), rng)
+        proposal = adapted(likelihood, prior, rng, start, ROUGH)
     else:
-        proposal, rough = _about_nodes(likelihood, nodes(*_NODES_FOR_MOMENTS))
-    if len(rough):
-        better = adapted(likelihood[rough], prior, rng, proposal.for_rows(rough), ROUGH)
-        proposal.centre[rough], proposal.root[rough] = better.centre, better.root
+        proposal = _by_moments(likelihood, prior, nodes(*_NODES_FOR_MOMENTS), rng)
     return proposal._replace(root=_WIDENING * proposal.root)
 
 
-def _about_nodes(likelihood: Likelihood, nodes: Nodes) -> tuple[Mixture, Array]:
-    """The posteriors' moments on shared nodes, and which are too narrow to show there."""
+def _by_moments(
+    likelihood: Likelihood, prior: Prior, nodes: Nodes, rng: np.random.Generator
+) -> Mixture:
+    """From shared nodes, and adapted further for a posterior too narrow to show on them."""
     log_weight = np.vstack([*likelihood.shared(nodes.theta)]) + nodes.log_weight
     log_weight = np.maximum(log_weight, LOG_ZERO)
     weight = capped(log_weight, min(_COUNTED, len(nodes.z)))
@@ -119,5 +121,9 @@ def _about_nodes(likelihood: Likelihood, nodes: Nodes) -> tuple[Mixture, Array]:
     squares = np.tensordot(weight, nodes.z[:, :, None] * nodes.z[:, None], 1)
     scatter = squares - centre[:, :, None] * centre[:, None]
     scatter += _LEAST_VARIANCE * np.eye(nodes.z.shape[1])
+    proposal = Mixture.of(centre[:, None], scale_root(scatter)[:, None])
     narrow = np.flatnonzero(effective_size(log_weight) <= _SHOWING)
-    return Mixture.of(centre[:, None], scale_root(scatter)[:, None]), narrow
+    if len(narrow):
+        better = adapted(likelihood[narrow], prior, rng, proposal.for_rows(narrow), ROUGH)
+        proposal.centre[narrow], proposal.root[narrow] = better.centre, better.root
+    return proposal

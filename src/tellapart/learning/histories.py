@@ -184,6 +184,18 @@ class Histories:
         played = self.choices[rows], self.rewards[rows]
         return Histories(self.arms, *played, starts, np.arange(len(starts)), recorded, self.levels)
 
+    def first(self, trials: Array) -> "Histories":
+        """Only so many of each participant's trials."""
+        owners = self.owners
+        places = np.arange(len(owners)) - self.problem_starts[self.row_starts][owners]
+        kept = places < trials[owners]
+        is_begun = kept[self.problem_starts[:-1]]
+        problem_starts = _starts(kept)[self.problem_starts[np.append(is_begun, True)]]
+        starts = problem_starts, _starts(is_begun)[self.row_starts]
+        recorded = {name: values[kept] for name, values in self.recorded.items()}
+        played = self.choices[kept], self.rewards[kept]
+        return Histories(self.arms, *played, *starts, recorded, self.levels)
+
     def by_problem(self) -> "Histories":
         """With each problem as a participant of its own."""
         return replace(self, row_starts=np.arange(len(self.problem_starts)))

@@ -24,6 +24,13 @@ _MUCH_WORK = 100_000
 _WORK_A_STEP = 1500
 """A step's overhead in NumPy, in trials times values."""
 
+_MOST_NODES = 1500
+"""Data sets share no work at a shared node, so nodes of their own soon pay."""
+_LONG = 2000
+"""With more trials each, posteriors fall between any shared nodes that would pay."""
+_ABRIDGEMENT = 8
+"""Their proposals are first adapted to this part of the trials."""
+
 _STEPS_PLAYED: WeakKeyDictionary[Learner, int] = WeakKeyDictionary()
 """In NumPy, by each learner."""
 
@@ -55,8 +62,6 @@ class LearnerLikelihood(Likelihood):
     """
 
     step = 2e-3
-    most_nodes = 1500
-    """Data sets share no work at a shared node, so nodes of their own soon pay."""
     is_near_normal = False
     """A low learning rate or inverse temperature leaves the others free, which makes a funnel."""
 
@@ -66,6 +71,8 @@ class LearnerLikelihood(Likelihood):
         self.histories = histories
         self._kernel = Kernel(name, learner, histories)
         self._many_trials = len(histories.choices) >= _MANY_TRIALS
+        self._is_long = len(histories.choices) > _LONG * len(histories)
+        self.most_nodes = 0 if self._is_long else _MOST_NODES
 
     def __len__(self) -> int:
         return len(self.histories)
@@ -84,6 +91,15 @@ class LearnerLikelihood(Likelihood):
         one_row = {key: values[None] for key, values in theta.items()}
         for rows in chunks(len(self), _BLOCK / max(1, width(theta))):
             yield self._evaluate(self[rows].histories, one_row, self._worth_compiling(theta))
+
+    @property
+    def abridgement(self) -> int:
+        return _ABRIDGEMENT if self._is_long else 1
+
+    def abridged(self) -> "LearnerLikelihood":
+        part = copy(self)
+        part.histories = self.histories.first(np.ceil(self.histories.sizes / self.abridgement))
+        return part
 
     def _worth_compiling(self, theta: Parameters) -> bool:
         work = len(self.histories.choices) * width(theta)

@@ -196,7 +196,7 @@ def design(
         baselines = [_baseline(study, name, *other, winner) for name, other in others.items()]
         baselines = [replace(each, is_own=each.name in own) for each in baselines]
         gains = {each.name: each.gain for each in baselines if each.allowed}
-        notes = notes_on_gain(score.estimate.value, gains, _spread(objective, best))
+        notes = notes_on_gain(score.estimate.value, gains, partial(_spread, objective, best))
         notes += notes_on_search(study.task.bounds_reached(best), found.diagnostics)
         notes += notes_on_errors({name: other.score for name, (_, other) in others.items()})
         if found.session:

@@ -1,7 +1,7 @@
 """What a result says plainly about itself."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tellapart.core.estimate import Estimate
@@ -51,14 +51,16 @@ def notes_on_errors(scores: Mapping[str, Score]) -> list[str]:
     ]
 
 
-def notes_on_gain(value: float, gains: Mapping[str, Estimate], spread: Estimate) -> list[str]:
+def notes_on_gain(
+    value: float, gains: Mapping[str, Estimate], spread: Callable[[], Estimate]
+) -> list[str]:
     """`gains` are over the baselines, and `spread` is over the worst of some scattered designs."""
 
     def negligible(gain: Estimate) -> bool:
         return abs(gain.value) <= max(2 * gain.se, _NEGLIGIBLE * abs(value), 1e-12)
 
     notes = []
-    if negligible(spread):
+    if all(map(negligible, gains.values())) and negligible(spread()):
         notes.append("The utility is flat: every design that was tried does about equally well.")
     for name, gain in sorted(gains.items(), key=lambda item: item[1].value)[:1]:
         if negligible(gain):

@@ -73,6 +73,7 @@ def share_information(score: Score, design: Design, stream: Stream) -> ShareInfo
     is_fine = level == score.level or analysis.is_closed_form(design)
     if log_evidence is None or not log_evidence.size or not is_fine:
         rows = int(np.clip(_SECONDS / analysis.cost(design, level, fits=False), *_ROWS))
+        rows = min(rows, len(score.sample) or rows)
         scorer = Scorer(analysis, UTILITIES["information"])
         log_evidence = Draws(scorer, design, stream)(level, rows).log_evidence
     # Rows come from each model equally often, so the models' mean evidence weighs them.

@@ -68,7 +68,9 @@ class Objective:
         size = sum(space.richest().size for space in spaces)
         evaluations = _SECONDS_A_COORDINATE * size / EXACT_SECONDS
         affordable = _OVERRUN * SECONDS / evaluations
-        self.plan = make_plan(study, utility, self.probes, (*stream, 0), affordable)
+        self.plan = make_plan(
+            study, utility, self.probes, (*stream, 0), affordable, effort * SECONDS
+        )
         self.is_exact = self.plan.exact is not None
         self.seconds = self.plan.seconds
         self.allowance = int(effort * self._usual_allowance(study, size))

@@ -12,7 +12,7 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError
 from tellapart.core.randomness import Stream
 from tellapart.inference.belief import Unidentified
-from tellapart.scoring.draws import Draws
+from tellapart.scoring.draws import FIRST_ROWS, Draws
 from tellapart.scoring.estimates import exact_score, settle_level
 from tellapart.scoring.scorer import Scorer, chunk_size, prepare
 from tellapart.scoring.utilities import Utility
@@ -40,8 +40,6 @@ _FINEST = 4
 _AMPLE_ROOM, _LEAST_EFFORT = 0.1, 0.3
 """If an ordinary design is within this share of the ceiling, there is less to gain and less noise,
 so a search's rows fall in proportion, down to the second share."""
-_PILOT_ROWS = 128
-"""Enough to know the size of a value, and so its usual error."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +56,17 @@ class Plan:
 
 
 def make_plan(
-    study: Study, utility: Utility, probes: Sequence[Design], stream: Stream, affordable: float
+    study: Study,
+    utility: Utility,
+    probes: Sequence[Design],
+    stream: Stream,
+    affordable: float,
+    allowed: float,
 ) -> Plan:
     """The cheapest that is accurate enough on these designs, which stand for the study's space.
 
-    `affordable` is the rough seconds that each exact value may take.
+    `affordable` is the rough seconds that each exact value may take, and `allowed` is those of all
+    the simulations.
     """
     scorer = Scorer(_analysis(study, utility, probes, stream), utility)
     usable = [design for design in probes if _is_identified(scorer, design)] or probes
@@ -80,7 +84,7 @@ def make_plan(
     if not study.task.budget and (level := _exact_level(scorer, usable, effort)) is not None:
         exact = partial(_enumerate, scorer, level, _HEADROOM * effort, stream)
         return Plan(scorer, level, EXACT_SECONDS, exact)
-    level, value = _simulated_level(scorer.at(plain), plain, stream)
+    level, value = _simulated_level(scorer.at(plain), plain, stream, allowed)
     seconds = max(scorer.cost(design, level) for design in usable)
     if not utility.ceiling:
         return Plan(scorer, level, seconds)
@@ -133,7 +137,9 @@ def _exact_level(scorer: Scorer, probes: Sequence[Design], effort: float) -> int
     return level
 
 
-def _simulated_level(scorer: Scorer, design: Design, stream: Stream) -> tuple[int, float]:
+def _simulated_level(
+    scorer: Scorer, design: Design, stream: Stream, allowed: float
+) -> tuple[int, float]:
     """The level, and the design's rough value."""
     if scorer.utility.heavy_tailed:
         raise TellapartError(
@@ -141,12 +147,16 @@ def _simulated_level(scorer: Scorer, design: Design, stream: Stream) -> tuple[in
             "enumerate, and data sets too rare to simulate dominate the mean. "
             "Use information or log_bayes_factor"
         )
-    rough = scorer.sample(design, 1, _PILOT_ROWS, stream)
+    draws = Draws(scorer, design, stream)
+    rough = draws(1, FIRST_ROWS).values
     require_finite(scorer.utility, rough)
     tolerance = _USUAL_ERRORS * scorer.usual_error(rough.mean())
     if scorer.analysis.task.sets_every_trial:
         tolerance *= _SCHEDULE_SLACK
-    return settle_level(Draws(scorer, design, stream), tolerance)[0], rough.mean()
+    # Nodes need be no finer than the noise that all the search's rows together would leave.
+    noise = rough.std() * math.sqrt(scorer.cost(design, 1) / allowed)
+    tolerance = max(tolerance, noise)
+    return settle_level(draws, tolerance)[0], rough.mean()
 
 
 def _enumerate(scorer: Scorer, level: int, effort: float, stream: Stream, design: Design) -> float:
