@@ -38,7 +38,7 @@ _MINOR_MODE = 8
 
 
 class _Modes(NamedTuple):
-    """One for each data set."""
+    """One for each search."""
 
     centre: Array
     root: Array
@@ -66,29 +66,26 @@ def about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
     for side in (starts.z > 0).T[: _searches(len(prior.axes)) - 1]:
         is_across = side != side[picks[0], None]
         picks.append(np.where(is_across, heights, -np.inf).argmax(axis=1))
-    first_root = np.tile(_FIRST_SD * np.eye(len(prior.axes)), (len(likelihood), 1, 1))
-    modes = [_mode(rough, prior, starts.z[each], first_root) for each in picks]
+    owners = np.arange(len(likelihood)).repeat(len(picks))
+    first_root = np.tile(_FIRST_SD * np.eye(len(prior.axes)), (len(owners), 1, 1))
+    modes = _mode(rough[owners], prior, starts.z[np.ravel(picks, order="F")], first_root)
     if rough is not likelihood:
-        modes = _continued(likelihood, prior, modes)
-    centre, root, log_mass = (np.stack(each, axis=1) for each in zip(*modes, strict=True))
+        modes = _continued(likelihood, prior, modes, owners)
+    log_mass = modes.log_mass.reshape(-1, len(picks))
     is_minor = log_mass < log_mass.max(axis=1, keepdims=True) - _MINOR_MODE
     kept = np.where(is_minor, log_mass.argmax(axis=1)[:, None], np.arange(len(picks)))
-    rows = np.arange(len(kept))[:, None]
-    return Mixture.of(centre[rows, kept], root[rows, kept])
+    kept += len(picks) * np.arange(len(kept))[:, None]
+    return Mixture.of(modes.centre[kept], modes.root[kept])
 
 
-def _continued(likelihood: Likelihood, prior: Prior, rough: list[_Modes]) -> list[_Modes]:
-    """The searches go on with all the trials, but for those that have met the first."""
-    modes = [_mode(likelihood, prior, *rough[0][:2])]
-    for centre, root, _ in rough[1:]:
-        gaps = np.linalg.solve(rough[0].root, (centre - rough[0].centre)[..., None])
-        apart = np.flatnonzero((gaps**2).sum(axis=(1, 2)) > _SAME_MODE)
-        modes.append(_Modes(*(each.copy() for each in modes[0])))
-        if len(apart):
-            found = _mode(likelihood[apart], prior, centre[apart], root[apart])
-            for whole, part in zip(modes[-1], found, strict=True):
-                whole[apart] = part
-    return modes
+def _continued(likelihood: Likelihood, prior: Prior, rough: _Modes, owners: Array) -> _Modes:
+    """The searches go on with all the trials, but for those that have met their owner's first."""
+    first = np.searchsorted(owners, owners)
+    gaps = np.linalg.solve(rough.root[first], (rough.centre - rough.centre[first])[..., None])
+    is_apart = (gaps**2).sum(axis=(1, 2)) > _SAME_MODE
+    going, place = np.unique(np.where(is_apart, np.arange(len(owners)), first), return_inverse=True)
+    found = _mode(likelihood[owners[going]], prior, rough.centre[going], rough.root[going])
+    return _Modes(*(each[place] for each in found))
 
 
 def _mode(likelihood: Likelihood, prior: Prior, z: Array, root: Array) -> _Modes:

@@ -225,7 +225,7 @@ def settle(
             laxity = np.fmax(1, tolerance / _INNER_SHARE / scorer.usual_error(fine.mean()))
         noise = scatter / math.sqrt(moves.shape[-1])
         cost = scorer.cost(design, level + 1)
-        trusted = np.clip(_COMPARING_SECONDS / cost, FIRST_ROWS, max(each, usual / laxity))
+        trusted = np.clip(_COMPARING_SECONDS / laxity / cost, FIRST_ROWS, max(each, usual / laxity))
         trusted = 2 ** round(math.log2(trusted))  # As chunks of rows double.
         is_last = level == FINEST or scorer.cost(design, level + 2) * trusted > seconds
         to_come = np.maximum(_STILL_TO_COME * np.abs(move), scorer.analysis.roughness(level + 1))
