@@ -111,7 +111,8 @@ class Samples:
         z = np.empty((len(likelihood), count, len(prior.axes)))
         log_weight = np.empty((len(likelihood), count))
         nodes = Layout(prior, None).nodes
-        for rows, sample in quick_samples(likelihood, prior, nodes, count, rng, for_tails=True):
+        found = quick_samples(likelihood, prior, nodes, count, rng, for_tails=True, from_prior=True)
+        for rows, sample in found:
             z[rows], log_weight[rows] = sample.z, sample.log_weight
         log_evidence = log_sum(log_weight.T)
         log_weight += math.log(z.shape[1]) - log_evidence[:, None]

@@ -16,8 +16,8 @@ from tellapart.search.starts import random_points
 from tellapart.tasks.space import Space
 
 _MOST_VARIABLES = 4
-_ROWS_A_VARIABLE = 25_000
-"""With more than this, stochastic ascent finds its way, and supposes less of the utility."""
+_ROWS_A_VARIABLE = 60_000
+"""Where so many are cheap, stochastic ascent is quick too, and supposes less of the utility."""
 _EFFORT_A_VARIABLE = 0.2
 """With this share of the usual effort it does as well as stochastic ascent does with all."""
 _BATCHES = 5
