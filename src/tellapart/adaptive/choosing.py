@@ -21,6 +21,8 @@ from tellapart.tasks.outcomes import Outcomes
 
 _FINALISTS = (8, 3, 1)
 """How many of each group go on from each round of a race."""
+_FINAL_BEST, _FINAL_REGIONS = 5, 4
+"""Of a search's points, which are scored again more closely."""
 _FIELD = 24
 _PEOPLE, _NODES_AN_AXIS = (32, 64, 256), (12, 16, 24)
 """Where the task has no quicker way: those who start, and for each model in each round."""
@@ -160,8 +162,6 @@ class Racing(Chooser):
     chooses beside random points, and later ones mend its choices.
     """
 
-    finalists = (8,)
-
     def __init__(self, candidates: Candidates, heat: type[Heat], field: int) -> None:
         super().__init__(candidates)
         self.heat = heat
@@ -190,6 +190,14 @@ class Racing(Chooser):
                 going_on = [row for group in allowed for row in islice(group, count)]
                 rows[place], fields[place] = going_on[0], np.unique(going_on)
         return np.sort(rows)
+
+    def winner(self, points: Columns, values: Array, decision: Decision) -> Array:
+        """A search's best points are neighbours that share their luck, so others join them."""
+        ranked = np.argsort(-values)
+        regions = self.candidates.replaced(points).local_bests(ranked, _FINAL_REGIONS)
+        rows = np.union1d(ranked[:_FINAL_BEST], [*regions])
+        finalists = {name: points[name][rows] for name in self.candidates.names}
+        return rows[[self.scores_of(finalists, decision, -1).argmax()]]
 
     def scores(self, decision: Decision, round: int) -> Array:
         candidates = self.candidates
