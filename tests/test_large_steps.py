@@ -52,8 +52,10 @@ def test_the_last_round_of_a_race_agrees_with_plain_simulation(name, utility):
     state, utility = first_state(study), stepwise_utility(study, utility)
     candidates, decision = state.chooser.candidates, Decision(state.analysis, utility, (0,))
     others, field = np.arange(candidates.stage - 1), np.arange(len(candidates))
-    heats = (state.chooser.heat(candidates, decision, -1, generator((seed,))) for seed in range(4))
-    found = np.mean([heat.values(others, field) for heat in heats], axis=0)
+    rounds = (
+        state.chooser.round_type(candidates, decision, -1, generator((seed,))) for seed in range(4)
+    )
+    found = np.mean([each.values(others, field) for each in rounds], axis=0)
     stages = [candidates.table.take(np.append(others, row)) for row in field]
     analysis = state.analysis.thinned_afresh(128)
     expected = [plainly(analysis, utility, stage) for stage in stages]

@@ -120,7 +120,7 @@ class Enumerating(Chooser):
         """Each candidate's utility, from each outcome's part."""
 
 
-class Heat(ABC):
+class RaceRound(ABC):
     """One round of a race, which serves each place in a stage. Later rounds simulate more."""
 
     def __init__(
@@ -162,26 +162,26 @@ class Racing(Chooser):
     chooses beside random points, and later ones mend its choices.
     """
 
-    def __init__(self, candidates: Candidates, heat: type[Heat], field: int) -> None:
+    def __init__(self, candidates: Candidates, round_type: type[RaceRound], field: int) -> None:
         super().__init__(candidates)
-        self.heat = heat
+        self.round_type = round_type
         self.field = field
         """How many start a race."""
 
     def seconds(self) -> float:
-        return self.candidates.stage * self.heat.seconds(self.candidates.trials)
+        return self.candidates.stage * self.round_type.seconds(self.candidates.trials)
 
     def best(self, decision: Decision, unused: Array | None) -> Array:
         candidates, rng = self.candidates, generator(decision.stream)
         rows = candidates.at_random(unused, rng)
         fields = [rng.permutation(len(candidates)) for _ in rows]
         for round, count in enumerate(_FINALISTS):
-            heat = self.heat(candidates, decision, round, rng)
+            this_round = self.round_type(candidates, decision, round, rng)
             for place in range(len(rows)):
                 others = np.delete(rows, place)
                 options = fields[place][candidates.beside(others, unused)[fields[place]]]
                 field = np.union1d(options[: self.field], rows[place])
-                ranked = candidates.ranked(others, field, heat.values(others, field))
+                ranked = candidates.ranked(others, field, this_round.values(others, field))
                 # Neighbours share their luck, so each region's best goes on as well as the best.
                 groups = [ranked, candidates.local_bests(ranked, count)]
                 if len(options) > self.field:
@@ -201,11 +201,13 @@ class Racing(Chooser):
 
     def scores(self, decision: Decision, round: int) -> Array:
         candidates = self.candidates
-        heat = self.heat(candidates, decision, round, generator(decision.stream))
-        return heat.values(np.empty(0, np.intp), np.arange(len(candidates))) / candidates.costs
+        this_round = self.round_type(candidates, decision, round, generator(decision.stream))
+        return (
+            this_round.values(np.empty(0, np.intp), np.arange(len(candidates))) / candidates.costs
+        )
 
 
-class Simulating(Heat):
+class Simulating(RaceRound):
     """Each stage is simulated as a fixed design is, on common random numbers."""
 
     def __init__(
@@ -228,8 +230,8 @@ class Simulating(Heat):
 class RacingBySimulation(Racing):
     """For any task."""
 
-    def __init__(self, candidates: Candidates, heat: type[Simulating] = Simulating) -> None:
-        super().__init__(candidates, heat, _FIELD)
+    def __init__(self, candidates: Candidates, round_type: type[Simulating] = Simulating) -> None:
+        super().__init__(candidates, round_type, _FIELD)
 
 
 def nodes_for(axes: int, each: int) -> int:

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Enumerating, Heat
+from tellapart.adaptive.choosing import Enumerating, RaceRound
 from tellapart.adaptive.posterior_analysis import Thinned
 from tellapart.core.arrays import Array, distinct_rows
 from tellapart.inference.likelihood import Evidence
@@ -57,7 +57,7 @@ class Polynomials(Enumerating):
         return Evidence(log_evidence[place] + rest, gain[place])
 
 
-class ProblemsHeat(Heat):
+class ProblemsRound(RaceRound):
     """Any models. The rates cancel from the evidence, so one pool of histories serves the field."""
 
     def values(self, others: Array, field: Array) -> Array:

@@ -18,7 +18,7 @@ from tellapart.core.dataset import DataOptions, Dataset
 from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown
 from tellapart.core.randomness import Stream, generator
-from tellapart.kinds.bandit.choosers import Polynomials, ProblemsHeat
+from tellapart.kinds.bandit.choosers import Polynomials, ProblemsRound
 from tellapart.kinds.bandit.designs import rate_names, rates_of, with_rates
 from tellapart.kinds.bandit.enumeration import all_tallies
 from tellapart.kinds.bandit.rules import rules_among
@@ -63,7 +63,7 @@ class Problems(Procedure):
             found = all_tallies([model.form for model in models], schedule, 1.0, open_rates=True)
             if found and len(candidates) * len(distinct_rows(found.totals)[0]) <= _MOST_MONOMIALS:
                 return Polynomials(self.task, models, candidates, found)
-        return Racing(candidates, ProblemsHeat, SCATTERED)
+        return Racing(candidates, ProblemsRound, SCATTERED)
 
     def read(self, design: Design, given: Any) -> Step:
         keys = ("choices", "rewards")

@@ -20,7 +20,7 @@ _TRIALS_AT_ONCE = 100_000
 """For each model."""
 
 
-class BlocksHeat(Simulating):
+class BlocksRound(Simulating):
     """Many candidates are played and weighed together, by the same people with the same luck."""
 
     def values(self, others: Array, field: Array) -> Array:

@@ -17,7 +17,7 @@ from tellapart.core.design import Design
 from tellapart.core.errors import TellapartError, unknown, within
 from tellapart.core.text import in_words
 from tellapart.kinds.choices.task import exported_choice
-from tellapart.kinds.sequence.choosers import BlocksHeat
+from tellapart.kinds.sequence.choosers import BlocksRound
 from tellapart.kinds.sequence.presentation import data_columns, listed
 from tellapart.kinds.sequence.task import SequenceTask
 from tellapart.models.model import Model
@@ -41,7 +41,7 @@ class Blocks(Procedure):
         columns = {name: np.hstack([each[name] for each in designs]) for name in designs[0]}
         candidates = Candidates(columns, self.task.trials)
         candidates.region = Region(self.task.ranges, self._allowed)
-        return RacingBySimulation(candidates, BlocksHeat)
+        return RacingBySimulation(candidates, BlocksRound)
 
     def _allowed(self, designs: Columns) -> Columns:
         if not self.task.constraint:

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Decision, Heat, Racing
+from tellapart.adaptive.choosing import Decision, RaceRound, Racing
 from tellapart.core.arrays import Array
 from tellapart.core.randomness import generator
 from tellapart.inference.likelihood import Evidence
@@ -29,7 +29,7 @@ _MOST_SCREENED, _FIELD = 2048, 256
 _LEAST_KEPT, _KEPT_A_PLACE = 32, 6
 """For the second round."""
 _SECONDS = 8e-4
-"""For `Heat.seconds`."""
+"""For `RaceRound.seconds`."""
 
 
 class Exchanging(Racing):
@@ -45,7 +45,7 @@ class Exchanging(Racing):
         listed = listed[:_MOST_SCREENED]
         for round in range(len(_NODES)):
             listed = np.union1d(listed, rows)
-            heat = self.heat(
+            this_round = self.round_type(
                 candidates.replaced(candidates.table.take(listed)), decision, round, rng
             )
             best_rank = np.full(len(listed), np.inf)
@@ -53,7 +53,7 @@ class Exchanging(Racing):
                 others = np.delete(rows, place)
                 free = listed[candidates.beside(others, unused)[listed]]
                 field = np.union1d(rng.permutation(free)[: self.field], rows[place])
-                values = heat.values(listed.searchsorted(others), listed.searchsorted(field))
+                values = this_round.values(listed.searchsorted(others), listed.searchsorted(field))
                 ranked = candidates.ranked(others, field, values)
                 rows[place] = next(candidates.allowed(others, ranked))
                 at = listed.searchsorted(ranked)
@@ -62,7 +62,7 @@ class Exchanging(Racing):
         return np.sort(rows)
 
 
-class _EveryOutcome(Heat):
+class _EveryOutcome(RaceRound):
     def __init__(
         self, candidates: Candidates, decision: Decision, round: int, rng: np.random.Generator
     ) -> None:

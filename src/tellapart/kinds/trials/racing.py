@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from tellapart.adaptive.candidates import Candidates
-from tellapart.adaptive.choosing import Decision, Heat, Racing, nodes_for
+from tellapart.adaptive.choosing import Decision, RaceRound, Racing, nodes_for
 from tellapart.adaptive.posterior_analysis import Thinned
 from tellapart.adaptive.tracking import MORE_FOR_NUISANCE
 from tellapart.core.arrays import Array, Parameters, ranks, slices, width
@@ -31,7 +31,7 @@ _MOST_SHARING = 32
 _POINTS_SCORED, _SMALLEST_FIELD = 1024, 128
 """In the first round: for all of a stage's places together, and at least for each."""
 _SECONDS_FOR_SUMS, _SECONDS_FOR_BINS = 2.2e-3, 6e-3
-"""For `Heat.seconds`."""
+"""For `RaceRound.seconds`."""
 _MANY_TRIALS = 30, 10
 """At a lone point, and at each of several. From here on a density's responses are binned."""
 _BINS, _DRAWS_A_BIN = (32, 64, 128), 16
@@ -41,12 +41,12 @@ _BINS, _DRAWS_A_BIN = (32, 64, 128), 16
 def racing(task: Trials, candidates: Candidates) -> Racing:
     """With the quickest way to simulate this task."""
     is_stage = task.points > 1
-    heat: type[Heat] = _Densities
+    round_type: type[RaceRound] = _Densities
     if isinstance(task, SummedTrials):
-        heat = _SumsInAStage if is_stage else _Sums
+        round_type = _SumsInAStage if is_stage else _Sums
     elif task.trials >= _MANY_TRIALS[is_stage]:
-        heat = _BinnedDensities
-    return Racing(candidates, heat, max(_POINTS_SCORED // task.points, _SMALLEST_FIELD))
+        round_type = _BinnedDensities
+    return Racing(candidates, round_type, max(_POINTS_SCORED // task.points, _SMALLEST_FIELD))
 
 
 class Logs(NamedTuple):
@@ -66,7 +66,7 @@ class Logs(NamedTuple):
         )
 
 
-class _Points(Heat):
+class _Points(RaceRound):
     """Any number of points. The whole field is scored in one array."""
 
     node_counts: tuple[int, ...]
