@@ -1,5 +1,7 @@
 """What makes simulated scores quick, each held to a slower way that needs no trust."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp
@@ -13,6 +15,7 @@ from tellapart.planning.evaluate import fresh_score
 from tellapart.population.samples import Samples
 from tellapart.reading.design import read_design
 from tellapart.responses.likelihood import DensityLikelihood
+from tellapart.scoring.estimates import settle
 from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import UTILITIES
 from tellapart.tasks.selection import Selection
@@ -159,6 +162,24 @@ def test_remembered_terms_belong_to_their_own_points():
         data = prepare(study, [design], (0,)).simulate(0, design, 2, (1,))
         for likelihood in study.task.likelihoods(study.models, data):
             assert np.allclose(np.vstack([*likelihood.shared(theta)]), likelihood.paired(own))
+
+
+def test_levels_that_are_mostly_noise_are_left_after_their_first_rows():
+    asked = []
+
+    def sample(level, count):
+        asked.append((level, count))
+        errors = np.random.default_rng(level).normal(0, 0.1 if level < 4 else 0.001, count)
+        return np.random.default_rng(99).normal(0.3, 0.15, count) + errors
+
+    scorer = SimpleNamespace(
+        is_closed_form=lambda _: False,
+        cost=lambda *_: 1e-4,
+        usual_error=lambda _: 0.002,
+        analysis=SimpleNamespace(generating=[0, 1], roughness=lambda _: 0),
+    )
+    assert settle(scorer, None, 0.0014, sample)[0] == 4
+    assert {count for level, count in asked if level < 4} == {128}
 
 
 def test_control_variates_keep_the_mean_and_an_honest_error():

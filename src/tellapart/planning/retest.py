@@ -26,7 +26,7 @@ _POINTS = 512
 """Of each posterior."""
 _LEAST_EFFECTIVE = 60
 """A quick sample in which fewer points count only guides a better one."""
-_FEW_AXES = 4
+_FEW_AXES = 3
 """With more, a second search for each posterior is slow, and only the truths show missed modes."""
 _FAR_SDS = 8
 _FAR_TAIL = 1e-6
