@@ -91,6 +91,24 @@ def test_a_cohort_s_evidence_holds_a_broad_mode_beside_a_higher_thin_one():
     assert np.abs(found.log_evidence - careful).max() < 0.6
 
 
+@pytest.mark.parametrize("d", [1, "uniform(0.2, 1)"])
+def test_a_score_s_evidence_holds_a_broad_mode_beside_a_higher_thin_one(d):
+    def levelling(lag, a, b, c, d):
+        return a * (c + (1 - c) * (1 + d * lag) ** -b)
+
+    priors = {"a": "uniform(0, 1)", "b": "uniform(0, 3)", "c": "uniform(0, 1)", "d": d}
+    models = {"m": {"use": levelling, "priors": priors}}
+    lags = {"lag": {"min": 0, "max": 600}}
+    study = ta.make_study(task={"kind": "trials", "trials": 2000}, design=lags, models=models)
+    design = read_design(study, "lag=0,150,300,450,600")
+    analysis = prepare(study, [design], (0,))
+    data = analysis.simulate(0, design, 40, (1,))
+    likelihood, belief = analysis.outcomes(data, design, 0).likelihoods[0], analysis.beliefs[0]
+    careful = find_posteriors(belief, likelihood, np.random.default_rng(1), 0.2)
+    found = quick.sampled_evidence(likelihood, belief.prior, belief.nodes, 256).log_evidence
+    assert np.abs(found - [each.log_evidence for each in careful]).max() < 1
+
+
 def test_sampled_evidence_counts_both_signs_of_a_squared_parameter():
     x = np.linspace(-1, 1, 6)
     priors = {"a": "normal(0, 1)", "b": "normal(0, 1)", "c": 0, "d": 0}

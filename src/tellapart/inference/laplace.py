@@ -1,5 +1,6 @@
 """Laplace's approximation to the posteriors of many data sets at once, by Newton's method."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,11 @@ _NO_PROGRESS = 0.3
 _LONGEST_STEP = 2.0
 _REACH = 8.0
 """In z. Models are spared values beyond it."""
-_FEW_AXES = 2
-"""With so few, a search begins on each side of each, since a grid would miss no mode."""
+_FEW_AXES, _PILOT_ROWS = 3, 32
+"""With so few axes, a search begins on each side of each. With more, only across those on which
+that finds a rival mode for one of so many data sets."""
+_RIVAL_DISTANCE, _RIVAL_MASS = 9, 2
+"""A rival lies past this squared Mahalanobis distance, with a log mass at most this much less."""
 _SAME_MODE = 1
 """Two searches that end within this squared Mahalanobis distance have found one mode."""
 _MINOR_MODE = 8
@@ -49,21 +53,35 @@ class _Modes(NamedTuple):
 def search_cost(likelihood: Likelihood, axes: int) -> int:
     """About how many likelihoods it takes to find one data set's modes."""
     steps = _USUAL_STEPS / likelihood.abridgement + _LAST_STEPS * (likelihood.abridgement > 1)
-    return int(_searches(axes) * steps * points_a_step(axes))
-
-
-def _searches(axes: int) -> int:
-    return 1 + axes if axes <= _FEW_AXES else 1
+    searches = 1 + axes if axes <= _FEW_AXES else 1
+    return int(searches * steps * points_a_step(axes))
 
 
 def about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
-    """A component for each search: from the best start, and the best across each axis from it."""
+    """A component for each search. One alone can end on a thin mode beside one of more mass."""
+    across = np.arange(len(prior.axes))
+    if len(across) > _FEW_AXES:
+        rows = np.arange(0, len(likelihood), math.ceil(len(likelihood) / _PILOT_ROWS))
+        pilot = _searched(likelihood[rows], prior, starts, across)
+        gaps = np.linalg.solve(pilot.root[:, :1], (pilot.centre - pilot.centre[:, :1])[..., None])
+        is_rival = (gaps**2).sum(axis=(2, 3)) > _RIVAL_DISTANCE
+        is_rival &= pilot.log_mass > pilot.log_mass[:, :1] - _RIVAL_MASS
+        across = across[is_rival[:, 1:].any(axis=0)]
+    centre, root, log_mass = _searched(likelihood, prior, starts, across)
+    is_minor = log_mass < log_mass.max(axis=1, keepdims=True) - _MINOR_MODE
+    kept = np.where(is_minor, log_mass.argmax(axis=1)[:, None], np.arange(1 + len(across)))
+    rows = np.arange(len(kept))[:, None]
+    return Mixture.of(centre[rows, kept], root[rows, kept])
+
+
+def _searched(likelihood: Likelihood, prior: Prior, starts: Nodes, across: Array) -> _Modes:
+    """[data sets, searches]: from the best start, and from the best across each of these axes."""
     rough = likelihood.abridged() if likelihood.abridgement > 1 else likelihood
     heights = np.vstack([*rough.shared(starts.theta)]) + log_normal_density(starts.z)
     # A start in the middle of an axis has no side, and in a symmetric model no slope.
     heights[:, np.isclose(starts.z, 0).any(axis=1)] = -np.inf
     picks = [heights.argmax(axis=1)]
-    for side in (starts.z > 0).T[: _searches(len(prior.axes)) - 1]:
+    for side in (starts.z > 0).T[across]:
         is_across = side != side[picks[0], None]
         picks.append(np.where(is_across, heights, -np.inf).argmax(axis=1))
     owners = np.arange(len(likelihood)).repeat(len(picks))
@@ -71,11 +89,7 @@ def about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
     modes = _mode(rough[owners], prior, starts.z[np.ravel(picks, order="F")], first_root)
     if rough is not likelihood:
         modes = _continued(likelihood, prior, modes, owners)
-    log_mass = modes.log_mass.reshape(-1, len(picks))
-    is_minor = log_mass < log_mass.max(axis=1, keepdims=True) - _MINOR_MODE
-    kept = np.where(is_minor, log_mass.argmax(axis=1)[:, None], np.arange(len(picks)))
-    kept += len(picks) * np.arange(len(kept))[:, None]
-    return Mixture.of(modes.centre[kept], modes.root[kept])
+    return _Modes(*(each.reshape(-1, len(picks), *each.shape[1:]) for each in modes))
 
 
 def _continued(likelihood: Likelihood, prior: Prior, rough: _Modes, owners: Array) -> _Modes:

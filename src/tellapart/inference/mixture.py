@@ -59,18 +59,14 @@ class Mixture(NamedTuple):
         scatter = (spread @ spread.swapaxes(2, 3)).mean(axis=1, keepdims=True)
         return Mixture.of(centre, scale_root(scatter))
 
-    def beside(self, other: "Mixture") -> "Mixture":
-        """With the components of one that serves every data set, all in equal shares."""
-        centre, root = (each.repeat(len(self.centre), axis=0) for each in other[:2])
-        return Mixture.of(np.hstack([self.centre, centre]), np.hstack([self.root, root]))
-
     def with_prior(self, prior: Prior) -> "Mixture":
         """Add the prior, so that no region goes unvisited (Hesterberg's defensive mixture)."""
-        components = self.centre.shape[1]
+        rows, components, _ = self.centre.shape
         own_centre, own_root = prior.envelope
-        both = self.beside(Mixture.of(own_centre[None, None], own_root[None, None]))
+        centre = np.concatenate([self.centre, np.tile(own_centre, (rows, 1, 1))], axis=1)
+        root = np.concatenate([self.root, np.tile(own_root, (rows, 1, 1, 1))], axis=1)
         slots = np.bincount(np.arange(max(_SLOTS - 1, components)) % components)
-        return both._replace(slots=(*slots.tolist(), 1))
+        return Mixture(centre, root, (*slots.tolist(), 1))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """About `count` quasi-random z [data sets, points, axes], and the log density of each.

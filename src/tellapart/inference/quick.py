@@ -46,13 +46,10 @@ def quick_samples(
     count: int,
     rng: np.random.Generator,
     for_tails: bool = False,
-    from_prior: bool = False,
 ) -> Iterator[tuple[Array, Weighed]]:
     """Some data sets' numbers and samples at a time. A poor sample is followed by a better one.
 
-    Samples `for_tails` have wider proposals, and a share of their points from the prior. With
-    `from_prior`, a proposal also sets out from the prior: Newton's method can take a high thin mode
-    for a broad one that has more mass.
+    Samples `for_tails` have wider proposals, and a share of their points from the prior.
     """
 
     def drawn(rows: Array, proposal: Mixture) -> Iterator[tuple[Array, Weighed]]:
@@ -63,7 +60,7 @@ def quick_samples(
             yield rows[part], weighed(own, prior, proposal.for_rows(part), count, rng)
 
     for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
-        first = _first_proposal(likelihood[rows], prior, nodes, rng, for_tails, from_prior)
+        first = _first_proposal(likelihood[rows], prior, nodes, rng, for_tails)
         is_poor = []
         for part, sample in drawn(rows, first):
             yield part, sample
@@ -94,20 +91,13 @@ def proposal_cost(likelihood: Likelihood, axes: int) -> int:
 
 
 def _first_proposal(
-    likelihood: Likelihood,
-    prior: Prior,
-    nodes: NodesAt,
-    rng: np.random.Generator,
-    for_tails: bool,
-    from_prior: bool,
+    likelihood: Likelihood, prior: Prior, nodes: NodesAt, rng: np.random.Generator, for_tails: bool
 ) -> Mixture:
     """Laplace's approximation, or where that would mislead, one with the posterior's moments."""
     if prior.continuous.all() and likelihood.is_near_normal:
         starts = max(laplace.STARTS, likelihood.most_nodes // _STARTING_PART)
         proposal = laplace.about_modes(likelihood, prior, nodes(_LEVEL_OF_STARTS, starts))
-        if from_prior:
-            proposal = proposal.beside(Mixture.standard(len(prior.axes)))
-        elif not for_tails:
+        if not for_tails:
             return proposal
         proposal = adapted(likelihood, prior, rng, proposal, ROUGH)
     elif likelihood.abridgement > 1:

@@ -26,8 +26,6 @@ _POINTS = 512
 """Of each posterior."""
 _LEAST_EFFECTIVE = 60
 """A quick sample in which fewer points count only guides a better one."""
-_FEW_AXES = 3
-"""With more, a second search for each posterior is slow, and only the truths show missed modes."""
 _FAR_SDS = 8
 _FAR_TAIL = 1e-6
 _MOST_MISSED = 3
@@ -95,10 +93,7 @@ def _quick(belief: Belief, likelihood: Likelihood, truth: Array, stream: Stream)
     rng = generator(stream)
     found = np.empty((len(Estimates._fields), *truth.shape))
     guides: dict[int, Posterior] = {}
-    is_small = len(belief.prior.axes) <= _FEW_AXES
-    samples = quick_samples(
-        likelihood, belief.prior, belief.nodes, _POINTS, rng, for_tails=True, from_prior=is_small
-    )
+    samples = quick_samples(likelihood, belief.prior, belief.nodes, _POINTS, rng, for_tails=True)
     for rows, sample in samples:
         found[..., rows] = _summaries(truth[:, rows], _table(belief, sample.theta), sample.weight)
         guides.update(zip(rows.tolist(), map(sample.posterior, range(len(rows))), strict=True))

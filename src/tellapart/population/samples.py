@@ -111,7 +111,7 @@ class Samples:
         z = np.empty((len(likelihood), count, len(prior.axes)))
         log_weight = np.empty((len(likelihood), count))
         nodes = Layout(prior, None).nodes
-        found = quick_samples(likelihood, prior, nodes, count, rng, for_tails=True, from_prior=True)
+        found = quick_samples(likelihood, prior, nodes, count, rng, for_tails=True)
         for rows, sample in found:
             z[rows], log_weight[rows] = sample.z, sample.log_weight
         log_evidence = log_sum(log_weight.T)
