@@ -109,6 +109,20 @@ def test_a_score_s_evidence_holds_a_broad_mode_beside_a_higher_thin_one(d):
     assert np.abs(found - [each.log_evidence for each in careful]).max() < 1
 
 
+def test_samples_keep_their_size_where_every_parameter_has_two_modes():
+    def squares(x, a, b, c, d, e, f, g):
+        return sum(each**2 * (x == at) for at, each in enumerate([a, b, c, d, e, f, g]))
+
+    model = {"use": squares, "priors": dict.fromkeys("abcdefg", "normal(0, 1)")}
+    task = {"kind": "trials", "response": "normal", "sd": 0.1}
+    study = ta.make_study(task=task, design={"x": [*range(7)]}, models={"m": model})
+    design = read_design(study, {"x": [*range(7)]})
+    analysis = prepare(study, [design], (0,))
+    likelihood = analysis.outcomes(analysis.simulate(0, design, 60, (1,)), design, 0).likelihoods[0]
+    found = Samples.quick(study.models[0].prior, likelihood, 256, np.random.default_rng(1))
+    assert found.z.shape == (60, 256, 7)
+
+
 def test_sampled_evidence_counts_both_signs_of_a_squared_parameter():
     x = np.linspace(-1, 1, 6)
     priors = {"a": "normal(0, 1)", "b": "normal(0, 1)", "c": 0, "d": 0}

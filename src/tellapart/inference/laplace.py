@@ -1,6 +1,5 @@
 """Laplace's approximation to the posteriors of many data sets at once, by Newton's method."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +29,10 @@ _NO_PROGRESS = 0.3
 _LONGEST_STEP = 2.0
 _REACH = 8.0
 """In z. Models are spared values beyond it."""
-_FEW_AXES, _PILOT_ROWS = 3, 32
-"""With so few axes, a search begins on each side of each. With more, only across those on which
-that finds a rival mode for one of so many data sets."""
+_FEW_AXES = 3
+"""A search begins on each side of so many axes: of more, those most often hiding a rival mode."""
+_PILOT_PART, _PILOT_ROWS = 16, (12, 32)
+"""That is judged from this part of the data sets, within these bounds."""
 _RIVAL_DISTANCE, _RIVAL_MASS = 9, 2
 """A rival lies past this squared Mahalanobis distance, with a log mass at most this much less."""
 _SAME_MODE = 1
@@ -61,17 +61,23 @@ def about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
     """A component for each search. One alone can end on a thin mode beside one of more mass."""
     across = np.arange(len(prior.axes))
     if len(across) > _FEW_AXES:
-        rows = np.arange(0, len(likelihood), math.ceil(len(likelihood) / _PILOT_ROWS))
-        pilot = _searched(likelihood[rows], prior, starts, across)
-        gaps = np.linalg.solve(pilot.root[:, :1], (pilot.centre - pilot.centre[:, :1])[..., None])
-        is_rival = (gaps**2).sum(axis=(2, 3)) > _RIVAL_DISTANCE
-        is_rival &= pilot.log_mass > pilot.log_mass[:, :1] - _RIVAL_MASS
-        across = across[is_rival[:, 1:].any(axis=0)]
+        count = min(len(likelihood), np.clip(len(likelihood) // _PILOT_PART, *_PILOT_ROWS))
+        pilot = likelihood[np.arange(count) * len(likelihood) // count]
+        rivals = _rivals(_searched(pilot, prior, starts, across))
+        across = np.argsort(-rivals, kind="stable")[: min(np.count_nonzero(rivals), _FEW_AXES)]
     centre, root, log_mass = _searched(likelihood, prior, starts, across)
     is_minor = log_mass < log_mass.max(axis=1, keepdims=True) - _MINOR_MODE
     kept = np.where(is_minor, log_mass.argmax(axis=1)[:, None], np.arange(1 + len(across)))
     rows = np.arange(len(kept))[:, None]
     return Mixture.of(centre[rows, kept], root[rows, kept])
+
+
+def _rivals(modes: _Modes) -> Array:
+    """For each search but the first, the number of data sets in which it found a rival mode."""
+    gaps = np.linalg.solve(modes.root[:, :1], (modes.centre - modes.centre[:, :1])[..., None])
+    is_apart = (gaps**2).sum(axis=(2, 3)) > _RIVAL_DISTANCE
+    has_mass = modes.log_mass > modes.log_mass[:, :1] - _RIVAL_MASS
+    return (is_apart & has_mass)[:, 1:].sum(axis=0)
 
 
 def _searched(likelihood: Likelihood, prior: Prior, starts: Nodes, across: Array) -> _Modes:
