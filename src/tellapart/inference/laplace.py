@@ -74,8 +74,8 @@ def about_modes(likelihood: Likelihood, prior: Prior, starts: Nodes) -> Mixture:
 
 def _rivals(modes: _Modes) -> Array:
     """For each search but the first, the number of data sets in which it found a rival mode."""
-    gaps = np.linalg.solve(modes.root[:, :1], (modes.centre - modes.centre[:, :1])[..., None])
-    is_apart = (gaps**2).sum(axis=(2, 3)) > _RIVAL_DISTANCE
+    moves = modes.centre - modes.centre[:, :1]
+    is_apart = _squared_mahalanobis(moves, modes.root[:, :1]) > _RIVAL_DISTANCE
     has_mass = modes.log_mass > modes.log_mass[:, :1] - _RIVAL_MASS
     return (is_apart & has_mass)[:, 1:].sum(axis=0)
 
@@ -101,11 +101,16 @@ def _searched(likelihood: Likelihood, prior: Prior, starts: Nodes, across: Array
 def _continued(likelihood: Likelihood, prior: Prior, rough: _Modes, owners: Array) -> _Modes:
     """The searches go on with all the trials, but for those that have met their owner's first."""
     first = np.searchsorted(owners, owners)
-    gaps = np.linalg.solve(rough.root[first], (rough.centre - rough.centre[first])[..., None])
-    is_apart = (gaps**2).sum(axis=(1, 2)) > _SAME_MODE
+    moves = rough.centre - rough.centre[first]
+    is_apart = _squared_mahalanobis(moves, rough.root[first]) > _SAME_MODE
     going, place = np.unique(np.where(is_apart, np.arange(len(owners)), first), return_inverse=True)
     found = _mode(likelihood[owners[going]], prior, rough.centre[going], rough.root[going])
     return _Modes(*(each[place] for each in found))
+
+
+def _squared_mahalanobis(moves: Array, root: Array) -> Array:
+    """Of moves [..., axes], under covariances with these Cholesky factors."""
+    return (np.linalg.solve(root, moves[..., None]) ** 2).sum(axis=(-2, -1))
 
 
 def _mode(likelihood: Likelihood, prior: Prior, z: Array, root: Array) -> _Modes:
