@@ -193,6 +193,15 @@ def test_a_constraint(trials):
     assert_honest(evidence(model, hits[:, None], np.zeros(1), n=trials), truth, within=0.1)
 
 
+def test_a_constraint_that_is_undefined_in_places_treats_each_point_on_its_own():
+    model = {"use": lambda a, b: a * b, "priors": dict.fromkeys("ab", "uniform(0, 1)")}
+    models = {"m": model | {"constraint": "b < sqrt(a - 0.2)"}}
+    study = ta.make_study(task={"kind": "trials"}, design={"x": [0]}, models=models)
+    theta, tilt = study.models[0].prior.from_normal(np.array([[0.0, 0.0], [-3.0, 0.0]]))
+    assert theta["b"][0] == pytest.approx(0.3**0.5 / 2)
+    assert np.exp(tilt) == pytest.approx([0.3**0.5 / (2 / 3 * 0.8**1.5), 0], rel=0.002)
+
+
 def test_the_error_of_a_small_constraint_is_counted():
     # A ball of radius r holds pi^2 r^4 / 32 of the unit cube's corner, and these data say nothing.
     priors = dict.fromkeys("abcd", "uniform(0, 1)")

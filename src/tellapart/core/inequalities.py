@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from tellapart.core.arrays import Array, Parameters
+from tellapart.core.arrays import ROUNDING, Array, Parameters
 from tellapart.core.errors import TellapartError, unknown
 
 LONGEST = 500
 _SLACK = 1e-15
 """So that rounding does not make 0.1 + 0.2 <= 0.3 fail."""
+_TESTS_OF_LINEARITY = (-3.7, 41.3)
+"""Any values will do at which a curved margin is unlikely to meet its chord from 0 to 1."""
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -47,6 +49,14 @@ class Inequality:
     def holds(self, values: Parameters) -> Array:
         margin = self.margin(values)
         return margin > 0 if self.strict else margin >= -_SLACK
+
+    def is_linear(self, name: str, values: Parameters) -> bool:
+        """In one name, at all these values of the others where it is defined."""
+        tried = np.array([0, 1, *_TESTS_OF_LINEARITY])
+        at_0, at_1, *elsewhere = (self.margin({**values, name: x}) for x in tried)
+        with np.errstate(all="ignore"):
+            if_linear = [at_0 + x * (at_1 - at_0) for x in _TESTS_OF_LINEARITY]
+            return np.allclose(elsewhere, if_linear, rtol=ROUNDING, equal_nan=True)
 
 
 class Constraint:

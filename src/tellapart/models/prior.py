@@ -1,7 +1,7 @@
 """A model's joint prior: marginals with correlations, or earlier samples, cut to a constraint."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tellapart.core.arrays import ROUNDING, Array, Parameters
+from tellapart.core.arrays import Array, Parameters
 from tellapart.core.errors import TellapartError
-from tellapart.core.inequalities import Constraint
+from tellapart.core.inequalities import Constraint, Inequality
 from tellapart.core.randomness import even_points
 from tellapart.models.distributions import Distribution, Integers, normal_score
 
@@ -31,8 +31,6 @@ _SURELY_BELOW = 4
 _SPARE_TRIES = 1.2
 _SPARE_DRAWS = 50
 """Rejection sampling aims for so many more draws than it needs, and then so many times that."""
-_TESTS_OF_LINEARITY = (-3.7, 41.3)
-"""Any values will do at which a curved margin is unlikely to meet its chord from 0 to 1."""
 
 
 class Allowed(NamedTuple):
@@ -203,6 +201,15 @@ class Prior:
         return axes[-1] if axes else None
 
     @cached_property
+    def _bounds(self) -> list[Inequality]:
+        """The inequalities that are linear in the squeezed parameter, all over the prior."""
+        assert self.constraint is not None
+        assert self._squeezed is not None
+        name = list(self.axes)[self._squeezed]
+        theta = self.from_scores(ndtri(even_points(_LATTICE, len(self.axes))))
+        return [each for each in self.constraint.inequalities if each.is_linear(name, theta)]
+
+    @cached_property
     def _root(self) -> Array:
         """A Cholesky factor of the correlations, with the squeezed axis taken last."""
         order = np.argsort(
@@ -230,7 +237,7 @@ class Prior:
         axis = self._squeezed
         if axis is not None:
             name, marginal = list(self.axes.items())[axis]
-            room = _room(self.constraint, theta, name)
+            room = _room(self._bounds, theta, name)
             low, high = (marginal.cdf(np.clip(end, *marginal.support)) for end in room)
             # Given the other scores, this one is normal.
             sd = self._root[axis, axis]
@@ -244,20 +251,15 @@ class Prior:
         return scores, theta, share * self.constraint.holds(theta)
 
 
-def _room(constraint: Constraint, theta: Parameters, name: str) -> tuple[Array, Array]:
-    """The interval that those inequalities leave one parameter which are linear in it."""
-    shape = theta[name].shape
-    low = np.full(shape, -np.inf)
-    high = np.full(shape, np.inf)
-    for inequality in constraint.inequalities:
-        at_0, at_1, *elsewhere = (
-            inequality.margin({**theta, name: np.full(shape, x)})
-            for x in (0, 1, *_TESTS_OF_LINEARITY)
-        )
+def _room(bounds: Sequence[Inequality], theta: Parameters, name: str) -> tuple[Array, Array]:
+    """The interval that these inequalities leave one parameter, in which they are linear."""
+    low = np.full(theta[name].shape, -np.inf)
+    high = np.full(theta[name].shape, np.inf)
+    for inequality in bounds:
+        at_0, at_1 = (inequality.margin({**theta, name: x}) for x in np.array([0.0, 1.0]))
         with np.errstate(all="ignore"):
             slope = at_1 - at_0
-            if_linear = [at_0 + x * slope for x in _TESTS_OF_LINEARITY]
-            if np.allclose(elsewhere, if_linear, rtol=ROUNDING):
-                low = np.where(slope > 0, np.maximum(low, -at_0 / slope), low)
-                high = np.where(slope < 0, np.minimum(high, -at_0 / slope), high)
+            edge = -at_0 / slope
+        np.maximum(low, edge, out=low, where=slope > 0)
+        np.minimum(high, edge, out=high, where=slope < 0)
     return low, high
