@@ -81,12 +81,13 @@ def test_a_range_over_many_orders_of_magnitude_needs_no_hint():
     assert wide > 0.998 * narrow
 
 
-def test_the_atkinson_fedorov_design_is_found():
+@pytest.mark.parametrize("prior", ["uniform(-10, 10)", "uniform(-20, 20)"])
+def test_the_atkinson_fedorov_design_is_found(prior):
     models = {
         "truth": {"use": lambda x: 4.5 - 1.5 * np.exp(x) - 2 * np.exp(-x), "probability": 1},
         "quadratic": {
             "use": lambda x, a, b, c: a + b * x + c * x**2,
-            "priors": dict.fromkeys("abc", "uniform(-10, 10)"),
+            "priors": dict.fromkeys("abc", prior),
         },
     }
     task = {"kind": "trials", "response": "normal", "sd": 0.001, "budget": 1000}

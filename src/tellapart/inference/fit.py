@@ -13,7 +13,9 @@ from tellapart.inference.nodes import Nodes
 from tellapart.models.prior import Prior
 
 STRIDES = np.array([0.04, 0.3, 1.0, 2.5])
-_MOST_STEPS = 40
+_MOST_STEPS = 400
+"""Most climbs take about five, but a narrow, curved valley can take a hundred. A climb that is cut
+short there overstates the misfit, and a search would then choose the design for that."""
 _EDGE = 7.0
 """In z, this is as good as the bound of a bounded prior."""
 _ROWS_AT_ONCE = 2048
