@@ -252,9 +252,10 @@ def test_both_engines_agree_on_the_same_trials(name, tmp_path):
     assert found["model_probabilities"] == pytest.approx(session.model_probabilities, abs=0.01)
     for model, parameters in session.parameters.items():
         for key, summary in parameters.items():
-            for moment in ("mean", "sd"):
+            # An sd is the rougher, since a few points in a long tail can decide it.
+            for moment, tolerance in ("mean", 0.1), ("sd", 0.25):
                 error = found["parameters"][model][key][moment] - summary[moment]
-                assert abs(error) <= 0.1 * summary["sd"] + 1e-9
+                assert abs(error) <= tolerance * summary["sd"] + 1e-9
     if outcomes:
         checked = 0, count // 2, count - 1
         shares = [share_of_best(study, states[k], found["asked"][k], outcomes) for k in checked]

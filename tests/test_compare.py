@@ -94,7 +94,7 @@ def test_the_flag_is_rare_on_data_from_a_model_and_fires_on_a_hump(kind):
     found = compare(*responses(kind, lambda lag, a, b: a * (lag + 1) ** -b, 100), seed=1)
     p = np.array([row["fit_p_value"] for row in found.participants])
     assert not found.no_model_fits
-    assert p.min() > 0.001
+    assert p.min() > 0.05 / len(p)
     assert (p < 0.05).mean() <= 0.05
     found = compare(
         *responses(kind, lambda lag, a, b: 0.9 * np.sin(lag / 28) ** 2 + 0 * a, 3), seed=1

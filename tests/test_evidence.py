@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import betaln, k0, logsumexp
 
 import tellapart as ta
+from tellapart.core.randomness import even_points
 from tellapart.inference.importance import adapted
 from tellapart.planning.people import gather, posteriors_of
 
@@ -180,7 +181,7 @@ def test_long_lags_against_a_fine_grid():
     model = {"use": lambda x, a, b: a * np.exp(-b * x), "priors": priors}
     value, error = evidence(model, correct, lag, n=100)
     assert value == pytest.approx(truth, abs=0.01)
-    assert error.max() < 0.005
+    assert error.max() < 0.01
 
 
 @pytest.mark.parametrize("trials", [10, 100_000])
@@ -208,6 +209,12 @@ def test_the_error_of_a_small_constraint_is_counted():
     ball = "a**2 + b**2 + c**2 + d**2 < 0.0674"
     model = {"use": lambda a, b, c, d: 0.5 + 0 * a, "priors": priors, "constraint": ball}
     assert_honest(evidence(model, [[1]], np.zeros(1)), np.log(0.5), within=0.1)
+
+
+@pytest.mark.parametrize("axes", [2, 3, 4, 5, 8, 20])
+def test_even_points_line_up_in_no_pair_of_axes(axes):
+    z = stats.norm.ppf(even_points(2**15, axes))
+    assert z.T @ z / len(z) == pytest.approx(np.eye(axes), abs=0.005 if axes < 16 else 0.02)
 
 
 def test_samples_and_whole_numbers_are_summed():

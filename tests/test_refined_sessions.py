@@ -81,7 +81,8 @@ def test_offers_for_three_parameters_are_nearly_the_best(nuisance):
     def information(offers, draws):
         theta = session.draws(draws)["prospect"]
         theta = {name: x[np.argsort(theta["aversion"])] for name, x in theta.items()}
-        p = prospect(**{name: x[:, None] for name, x in offers.items()}, **theta)
+        with np.errstate(over="ignore"):
+            p = prospect(**{name: x[:, None] for name, x in offers.items()}, **theta)
         given = p.reshape(len(p), 16, -1).mean(axis=2) if nuisance else p
         return entropy(p.mean(axis=1)) - entropy(given).mean(axis=1)
 

@@ -12,8 +12,13 @@ Stream = tuple[int, ...]
 
 _FRESH_SEEDS = 1_000_000
 """Few enough digits to type in again."""
-_ROOT_STEPS = 30
-"""Of the fixed-point iteration for x^(d + 1) = x + 1, on which the R_d sequence is built."""
+_STEPS = (
+    0.61803398875, 0.279755661892, 0.783033879801, 0.578013105868, 0.11377117771, 0.314111559444,
+    0.523266892799, 0.17550196332, 0.671754454815, 0.241930887734, 0.044184738087, 0.408454001382,
+    0.212574205799, 0.701374307425, 0.0762363377, 0.870495510471,
+)  # fmt: skip
+"""Along each axis, from one point to the next. `benchmarks/lattice.py` searched for those that
+integrate best. Steps from a formula, such as the R_d sequence's, line up in some pairs of axes."""
 _MARGIN = 1e-12
 """Keeps points off 0 and 1, where normal scores are infinite."""
 
@@ -28,11 +33,13 @@ def generator(stream: Stream) -> np.random.Generator:
 
 
 def even_points(count: int, dimensions: int, shift: Array | float = 0.5) -> Array:
-    """[count, dimensions] points of the R_d sequence. SciPy's Sobol takes a second to import."""
-    root = 2.0
-    for _ in range(_ROOT_STEPS):
-        root = (1 + root) ** (1 / (dimensions + 1))
-    steps = root ** -np.arange(1.0, dimensions + 1)
+    """[count, dimensions] points of a Kronecker sequence, any stretch of which is evenly spread.
+
+    Sobol's are better only in whole blocks of few axes, and take SciPy a second to import.
+    """
+    steps = np.array(_STEPS[:dimensions])
+    if dimensions > len(_STEPS):
+        steps = np.append(steps, np.random.default_rng(0).random(dimensions - len(_STEPS)))
     return np.clip((shift + np.arange(count)[:, None] * steps) % 1, _MARGIN, 1 - _MARGIN)
 
 
