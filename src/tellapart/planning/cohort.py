@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from tellapart.core.arrays import Array, Parameters, chunks, slices
 from tellapart.core.design import Design
-from tellapart.core.randomness import Stream, generator
+from tellapart.core.randomness import Stream, even_points, generator
 from tellapart.core.workers import spread
 from tellapart.inference.weights import log_sum, relative
 from tellapart.models.prior import Prior
-from tellapart.planning.control_variates import POPULATION_DRAWS, balanced, moments
+from tellapart.planning.control_variates import balanced, moments
 from tellapart.population.chains import table_of
 from tellapart.population.gibbs import Table
 from tellapart.population.samples import Round, Samples
@@ -36,6 +38,8 @@ _PEOPLE_A_JOB = 500
 _PEOPLE_IN_CACHE = 16
 _SAMPLES = 256
 """For each person and model."""
+_PRIOR_POINTS = 2**15
+"""Of a lattice, for a prior's moments. Their error then shifts no study of 1,000."""
 _RIDGE = 8.0
 """Stands for the hyperpriors' precision. From 4 to 16, it foretells verdicts about as well."""
 _LEVEL = 2
@@ -103,6 +107,18 @@ class Cohort:
         return self.table._replace(samples=samples, terms=np.ones((1, len(people)), np.float32))
 
 
+class _Batch(NamedTuple):
+    """Some of a cohort's people, in the same layout."""
+
+    table: Table
+    log_evidence: Array
+    rough_evidence: Array
+    moments: list[Array]
+    """Of each person's posterior, without the prior's taken off."""
+    priors: list[Prior]
+    """Under which each model's samples were drawn."""
+
+
 def simulate_cohort(
     analysis: Analysis,
     design: Design,
@@ -127,15 +143,15 @@ def simulate_cohort(
         for number, rows in enumerate(chunks(each, _PEOPLE_A_JOB)):
             own = {name: values[rows] for name, values in theta.items()}
             jobs.append((model, own, len(rows), (*stream, model, number)))
-    parts = spread(partial(_weighed, analysis, design), jobs, "Simulating people")
-    samples = [Samples.joined(own) for own in zip(*parts, strict=True)]
-    table = table_of(samples, np.ones((1, len(samples[0].z))))
+    batches = spread(partial(_simulated, analysis, design), jobs, "Simulating people")
+    first = batches[0]
+    by_model = zip(*(batch.moments for batch in batches), strict=True)
     shared = max(_SHARED_IF_FEW * (each < _LEAST_PEOPLE), _SHARED_IF_TILTED * bool(populations))
     return Cohort(
-        table._replace(samples=np.ascontiguousarray(np.moveaxis(table.samples, -1, 0))),
-        np.array([own.rounds[0].log_evidence for own in samples]),
-        np.array([_from_half(own.rounds[0]) for own in samples]),
-        [_moved_moments(own) for own in samples],
+        first.table._replace(samples=np.concatenate([batch.table.samples for batch in batches])),
+        np.hstack([batch.log_evidence for batch in batches]),
+        np.hstack([batch.rough_evidence for batch in batches]),
+        [np.hstack(own) - _prior_moments(p) for own, p in zip(by_model, first.priors, strict=True)],
         np.hstack(log_tilts),
         error_a_person=shared / each,
     )
@@ -158,9 +174,9 @@ def _log_tilts(theta: Parameters, count: int, stated: Prior, priors: Sequence[Pr
     return log_densities - stated.log_density(theta)
 
 
-def _weighed(
+def _simulated(
     analysis: Analysis, design: Design, job: tuple[int, Parameters, int, Stream]
-) -> list[Samples]:
+) -> _Batch:
     """Simulate people from one model, and take their samples under every generating one."""
     model, theta, count, stream = job
     rng = generator(stream)
@@ -173,7 +189,14 @@ def _weighed(
             found.append(Samples.quick(rival.prior, outcomes.likelihoods[index], _SAMPLES, rng))
         else:
             found.append(Samples.of_evidence(outcomes.log_evidence[index].astype(float)))
-    return found
+    table = table_of(found, np.ones((1, count)))
+    return _Batch(
+        table._replace(samples=np.ascontiguousarray(np.moveaxis(table.samples, -1, 0))),
+        np.array([own.rounds[0].log_evidence for own in found]),
+        np.array([_from_half(own.rounds[0]) for own in found]),
+        [_posterior_moments(own) for own in found],
+        [own.prior for own in found],
+    )
 
 
 def _from_half(drawn: Round) -> Array:
@@ -181,11 +204,12 @@ def _from_half(drawn: Round) -> Array:
     return drawn.log_evidence + log_sum(half.T) - math.log(half.shape[1])
 
 
-def _moved_moments(samples: Samples) -> Array:
-    """Each posterior's first and second moments of the normal scores, less the prior's."""
-    prior = samples.prior
-    z = np.random.default_rng(0).standard_normal((1, POPULATION_DRAWS, len(prior.axes)))
-    before = moments(prior.normal_scores(z)[..., prior.continuous], np.exp(prior.from_normal(z)[1]))
-    (drawn,) = samples.rounds
-    scores = prior.normal_scores(drawn.z)[..., prior.continuous]
-    return moments(scores, relative(drawn.log_weight)) - before
+def _posterior_moments(samples: Samples) -> Array:
+    """Each person's first and second moments of the normal scores, under the stated prior."""
+    log_prior = samples.rounds[0].reference.log_density(samples.scores)
+    return moments(samples.scores, relative(samples.log_weight + log_prior))
+
+
+def _prior_moments(prior: Prior) -> Array:
+    z = ndtri(even_points(_PRIOR_POINTS, len(prior.axes)))[None]
+    return moments(prior.normal_scores(z)[..., prior.continuous], np.exp(prior.from_normal(z)[1]))

@@ -5,6 +5,7 @@ rejected before theirs (Rao, Lin and Dunson 2016). It looks the constraint up on
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from tellapart.population.vectors import add_gram, add_multiple, random_start
 _CELLS = 2**19
 _REACH = 5.0
 """The grid runs this far each way in the normal scores, and its outer cells run on for ever."""
+_GRIDS_KEPT = 16
+"""A fit and a cohort each lay out the same priors many times."""
 _TRIES = 64
 """Draws that measure a group's allowed share, and the most that one member may need."""
 
@@ -66,12 +69,19 @@ def regions_of(priors: Sequence[Prior], scores: int) -> Regions:
         named = int(is_named.sum())
         sides[model] = side = int(_CELLS ** (1 / named))
         strides[model, np.flatnonzero(is_named[prior.continuous])] = side ** np.arange(named)[::-1]
-        # Whole numbers and samples keep their priors, so each cell takes a draw of those.
-        grid = np.random.default_rng(0).standard_normal((side**named, len(prior.axes)))
-        places = np.indices([side] * named).reshape(named, -1).T
-        grid[:, is_named] = _REACH * ((2 * places + 1) / side - 1)
-        allowed[model, : len(grid)] = prior.constraint.holds(prior.from_scores(grid))
+        allowed[model, : side**named] = _grid(prior, tuple(np.flatnonzero(is_named)), side)
     return Regions(allowed, sides, strides)
+
+
+@lru_cache(_GRIDS_KEPT)
+def _grid(prior: Prior, axes: tuple[int, ...], side: int) -> Array:
+    """Whether the constraint holds in each cell of a grid over these axes."""
+    assert prior.constraint is not None
+    # Whole numbers and samples keep their priors, so each cell takes a draw of those.
+    scores = np.random.default_rng(0).standard_normal((side ** len(axes), len(prior.axes)))
+    places = np.indices([side] * len(axes)).reshape(len(axes), -1).T
+    scores[:, axes] = _REACH * ((2 * places + 1) / side - 1)
+    return prior.constraint.holds(prior.from_scores(scores))
 
 
 @kernel

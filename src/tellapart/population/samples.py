@@ -120,12 +120,6 @@ class Samples:
             prior, None, (Round(_stated(prior), restore_zeros(log_evidence), z, log_weight),)
         )
 
-    @classmethod
-    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
-        """Different people's first rounds."""
-        reference, *arrays = zip(*(part.rounds[0] for part in parts), strict=True)
-        return cls(parts[0].prior, None, (Round(reference[0], *map(np.concatenate, arrays)),))
-
     def __len__(self) -> int:
         return self.z.shape[1]
 

@@ -108,5 +108,6 @@ def _log_prior(counts: Array, concentration: float) -> Array:
     people = counts[0].sum()
     if math.isinf(concentration):
         return np.full(len(counts), -people * math.log(models))
-    rising = (gammaln(concentration + counts) - gammaln(concentration)).sum(axis=1)
+    by_count = gammaln(concentration + np.arange(people + 1)) - gammaln(concentration)
+    rising = by_count[counts].sum(axis=1)
     return rising - gammaln(models * concentration + people) + gammaln(models * concentration)
