@@ -14,6 +14,7 @@ from tellapart.planning import mixed, replicates
 from tellapart.planning.cohort import simulate_cohort
 from tellapart.planning.compare import compare
 from tellapart.planning.power import power
+from tellapart.planning.short_chains import Mixing
 from tellapart.planning.simulate import simulate
 from tellapart.planning.studies import Studies
 from tellapart.reading.design import read_design
@@ -250,7 +251,8 @@ def test_ranked_studies_state_their_error_and_need_fewer_chains():
     shares = np.array([[0.75, 0.25]])
     errors = []
     for seed in range(6):
-        studies = Studies(cohort, shares, study.probabilities, 10, np.random.default_rng(seed), {})
+        rng = np.random.default_rng(seed)
+        studies = Studies(cohort, shares, study.probabilities, 10, rng, {}, Mixing())
         studies.measure(size, 0.03)
         found, se = studies.chances(size)
         errors.append((found[0] - plain_power(size, 0.75)) / se[0])

@@ -19,6 +19,7 @@ from tellapart.planning.cohort import Cohort
 from tellapart.planning.frequencies import checked_frequencies
 from tellapart.planning.groups import verdicts
 from tellapart.planning.replicates import Needed
+from tellapart.planning.short_chains import Mixing
 from tellapart.planning.studies import MOST_PARTICIPANTS, ROUGHEST_SE, Results, Studies
 from tellapart.scoring.people_ratio import MAJORITY
 from tellapart.study import Study
@@ -132,6 +133,8 @@ class Aims(NamedTuple):
     """Of a power."""
     most: int
     """The largest study to try."""
+    guesses: Mapping[str, Needed]
+    """By the commonest model, where to begin the search."""
 
 
 class _Case(NamedTuple):
@@ -141,6 +144,7 @@ class _Case(NamedTuple):
     commonest: str
     stream: Stream
     results: Results
+    mixing: Mixing
     needed: Needed
     rows: list[MixedRow]
 
@@ -156,11 +160,11 @@ def mixed_power(
     """Every case is searched roughly, and then those that may be the hardest more closely."""
     names = [analysis.models[model].name for model in analysis.generating]
     study = partial(_studied, cohort, analysis.probabilities[analysis.generating], aims)
-    least = Needed(1, 1, None)
-    cases = [
-        _Case(shares, names[shares.mean(axis=0).argmax()], (*stream, 1, number), {}, least, [])
-        for number, shares in enumerate(supposed.cases)
-    ]
+    cases = []
+    for number, shares in enumerate(supposed.cases):
+        commonest = names[shares.mean(axis=0).argmax()]
+        guess = aims.guesses.get(commonest, Needed(1, 1, None))
+        cases.append(_Case(shares, commonest, (*stream, 1, number), {}, Mixing(), guess, []))
     sizes = [size for size in participants if size <= MOST_PARTICIPANTS]
     rough_se = max(aims.se, min(_FOR_EASIER_CASES * aims.se, ROUGHEST_SE))
     cases = spread(partial(study, sizes, rough_se), cases, _STAGE)
@@ -190,7 +194,8 @@ def _studied(
 ) -> _Case:
     """With rows for these sizes, and `needed` to this error in its power."""
     rng = generator(case.stream)
-    studies = Studies(cohort, case.shares, probabilities, aims.threshold, rng, case.results)
+    known = case.results, case.mixing
+    studies = Studies(cohort, case.shares, probabilities, aims.threshold, rng, *known)
     row_se = aims.se
     if len(sizes) > _FEW_SIZES:
         row_se *= _FOR_MANY_SIZES
@@ -201,7 +206,7 @@ def _studied(
         chances = np.hstack([studies.chances(size), _as_if_alike(studies, size)])
         rows.append(MixedRow(size, case.commonest, *chances.T.ravel().tolist()))
     needed = studies.needed(aims.target, se, case.needed.participants or aims.most, aims.most)
-    return _Case(case.shares, case.commonest, (*case.stream, 0), studies.results, needed, rows)
+    return case._replace(stream=(*case.stream, 0), needed=needed, rows=rows)
 
 
 def _as_if_alike(studies: Studies, size: int) -> Array:

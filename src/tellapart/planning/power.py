@@ -182,7 +182,8 @@ class _Question:
             se = max(self.se, min(_VERDICTS_ROUGHER * self.se, se))
         elif self.own and (people := self.own.needed.participants):
             most = min(most, max(_CHEAP_STUDY // cohort.parameters, _FAR_MORE * people))
-        return mixed.Aims(self.threshold, self.target, se, most)
+        guesses = self.own.needed_by_model if self.own else {}
+        return mixed.Aims(self.threshold, self.target, se, most, guesses)
 
     @property
     def _leeway(self) -> int:

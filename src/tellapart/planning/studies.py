@@ -15,8 +15,8 @@ from tellapart.inference.odds import log_posterior
 from tellapart.inference.weights import relative
 from tellapart.planning.cohort import Cohort
 from tellapart.planning.replicates import Needed, quarter_octaves
-from tellapart.population.chains import Chains
-from tellapart.population.shares import Shares, decisive_probability, fewest_decisive
+from tellapart.planning.short_chains import Mixing, Verdict, short_verdict
+from tellapart.population.shares import decisive_probability, fewest_decisive
 
 MOST_PARTICIPANTS = 1000
 """The largest study that is planned."""
@@ -25,14 +25,6 @@ USUAL_SE = 0.02
 ROUGHEST_SE = 0.15
 """This still places `needed` within a factor of about two."""
 
-_LEAST_SWEEPS = 40
-_SWEEPS_A_ROOT = 9
-"""In each stretch of a chain, times the root of the people, since larger groups mix more slowly."""
-_STRETCHES = 3
-"""After the warm-up, unless the verdict is plain sooner."""
-_PLAIN = 2.0
-"""A verdict whose log odds are this far from the threshold's will not cross it."""
-_SHARE_DRAWS = 2000
 _BATCH = 8
 _CANDIDATES = 256
 """The studies that are ranked for each batch."""
@@ -71,6 +63,7 @@ class Studies:
     threshold: float
     rng: np.random.Generator
     results: Results
+    mixing: Mixing
     _cumulative: dict[int, Array] = field(default_factory=dict)
 
     def people(self, size: int, studies: int) -> tuple[Array, Array]:
@@ -84,8 +77,8 @@ class Studies:
         ]
         return np.array(rows), self.shares[populations].argmax(axis=1)
 
-    def run(self, size: int, studies: int) -> None:
-        """Analyse so many more of this size."""
+    def run(self, size: int, studies: int, se: float) -> None:
+        """Analyse so many more of this size, for a power that is to have this error."""
         influences = self.cohort.influences(self.shares.mean(axis=0), size)
         results = self.results.setdefault(size, [])
         for batch in slices(studies, _BATCH):
@@ -97,9 +90,8 @@ class Studies:
             for _ in range(batch.start, batch.stop):
                 rank = (results[-1][0] + _GOLDEN_RATIO) % 1 if results else self.rng.random()
                 study = order[int(rank * _CANDIDATES)]
-                verdict = self._verdict(people[study])
-                is_named = bool(verdict.argmax() == commonest[study])
-                is_decisive = bool(verdict.max() >= decisive_probability(self.threshold))
+                named, is_decisive = self._verdict(people[study], se)
+                is_named = bool(named == commonest[study])
                 results.append(
                     (rank, is_decisive and is_named, is_decisive and not is_named, is_named)
                 )
@@ -112,26 +104,28 @@ class Studies:
 
     def measure(self, size: int, se: float) -> None:
         """Add studies until their sampling leaves the power with this error or less."""
-        self.run(size, max(math.ceil(1 / se) - len(self.results.get(size, [])), 0))
+        self.run(size, max(math.ceil(1 / se) - len(self.results.get(size, [])), 0), se)
         while self._estimates(size)[1][0] > se**2:
-            self.run(size, _BATCH)
+            self.run(size, _BATCH, se)
 
     def needed(self, target: float, se: float, start: int, most: int) -> Needed:
         """The size at which power reaches the target, from studies of up to `most` people."""
         fewest = min(fewest_decisive(self.shares.shape[1], self.threshold), most)
         ladder = np.clip(quarter_octaves(most), fewest, None)
-        crossing = max(start, fewest)
+        crossing = min(max(start, fewest), most)
         while True:
             centre = np.clip(crossing, fewest, most)
             wanted = math.log(max(crossing, fewest)) + self.rng.uniform(-_JITTER, _JITTER)
             size = int(ladder[np.abs(np.log(ladder) - wanted).argmin()])
-            self.run(size, int(np.clip(len(self.results.get(size, [])) // 4, 2, _BATCH)))
+            aim = self._roughened(se, centre)
+            self.run(size, int(np.clip(len(self.results.get(size, [])) // 4, 2, _BATCH)), aim)
             sizes, successes, counts = self._effective_counts()
             last = crossing
             crossing, low, high = _crossing(sizes, successes, counts, centre, target)
             is_settled = abs(math.log(crossing / last)) < _JITTER
             near = counts[np.abs(np.log(sizes / centre)) < _NEAR].sum()
-            if low > most or (is_settled and near >= self._enough(centre, target, se)):
+            enough = max(target * (1 - target) / aim**2, 1 / aim)
+            if low > most or (is_settled and near >= enough):
                 break
         best, low, high = (max(math.ceil(each), fewest) for each in (crossing, low, high))
         while best < min(_SAW_TOOTH, high + 3):
@@ -147,11 +141,10 @@ class Studies:
             max(best, high) if max(best, high) <= most else None,
         )
 
-    def _enough(self, size: float, target: float, se: float) -> float:
-        """The unranked studies that would give a power at the target with the error it may have."""
+    def _roughened(self, se: float, size: float) -> float:
+        """The error that a power at the target may have, in studies of this size."""
         roughening = np.clip(size * self.cohort.parameters / _LARGE_STUDY, 1, _MOST_ROUGHENING)
-        se = min(se * roughening, max(se, ROUGHEST_SE))
-        return max(target * (1 - target) / se**2, 1 / se)
+        return float(min(se * roughening, max(se, ROUGHEST_SE)))
 
     def _estimates(self, size: int) -> tuple[Array, Array]:
         """Each result's share, and its variance from the differences between successive ranks."""
@@ -168,22 +161,16 @@ class Studies:
         gain = (power * (1 - power) @ counts + len(sizes)) / (variance @ counts**2)
         return sizes, max(gain, 1) * power * counts, max(gain, 1) * counts
 
-    def _verdict(self, people: Array) -> Array:
-        """The protected exceedances; for one person, their posterior."""
-        if len(people) == 1:
-            return np.exp(log_posterior(self.cohort.log_evidence[:, people[0]], self.probabilities))
-        chains = Chains(self.cohort.study(people), 1, self.rng)
-        sweeps = max(_LEAST_SWEEPS, round(_SWEEPS_A_ROOT * math.sqrt(len(people))))
-        chains.advance(sweeps)
-        counts = []
-        for _ in range(_STRETCHES):
-            counts.append(chains.draw(sweeps, 1).counts)
-            shares = Shares.of(np.hstack(counts), chains.concentrations, _SHARE_DRAWS)
-            verdict = shares.protected_exceedance
-            doubt = max(1 - verdict.max(), np.finfo(float).eps)
-            if abs(math.log(verdict.max() / doubt / self.threshold)) > _PLAIN:
-                break
-        return verdict
+    def _verdict(self, people: Array, se: float) -> Verdict:
+        """For one person, it is that of their posterior."""
+        if len(people) > 1:
+            study = self.cohort.study(people)
+            return short_verdict(study, self.threshold, se, self.mixing, self.rng)
+        posterior = np.exp(
+            log_posterior(self.cohort.log_evidence[:, people[0]], self.probabilities)
+        )
+        is_decisive = posterior.max() >= decisive_probability(self.threshold)
+        return Verdict(int(posterior.argmax()), bool(is_decisive))
 
 
 def _crossing(sizes: Array, successes: Array, counts: Array, near: float, target: float) -> Array:

@@ -1,0 +1,88 @@
+"""The verdict that `compare` would give a simulated study, from as short a chain as will do.
+
+Where a rival can mimic the commonest model, a chain visits the rival's lead seldom and for long.
+Most short chains then see less doubt than there is, and would overstate power by up to 0.2. So
+their mixing is measured, and sets both their length and an allowance for the doubt that they miss.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tellapart.population.chains import Chains
+from tellapart.population.gibbs import Table
+from tellapart.population.shares import Shares, decisive_probability
+
+_LEAST_SWEEPS = 40
+_SWEEPS_A_ROOT = 9
+"""In each stretch of a chain, times the root of the people, since larger groups mix more slowly."""
+_WARM_UP = 0.25
+"""Of a stretch. A chain starts at the stated priors, near which the simulated people lie."""
+_PLAIN = 4
+"""A verdict whose odds are this many times the threshold, or as far below it, will not cross it."""
+_LEAST_VISITS, _VISITS_TIMES_SE = 1.5, 0.06
+"""The effective draws in which a rival leads, if the doubt is at the threshold. The bias of a power
+falls in proportion to them, so they grow as its standard error shrinks."""
+_MOST_STRETCHES_A_VISIT = 5
+_MISSED_VISITS = 0.5
+"""Added to a count of rare events, this leaves their log odds all but unbiased (Anscombe 1956)."""
+_SHARE_DRAWS = 2000
+_NO_DOUBT = 1e-9
+"""Keeps the effective draws finite, and large, among verdicts that never move."""
+
+
+class Verdict(NamedTuple):
+    model: int
+    is_decisive: bool
+
+
+@dataclass
+class Mixing:
+    """How well chains mix, pooled over like studies. One chain cannot show what it has missed."""
+
+    variance: float = 0.0
+    """Summed, of a single independent draw of whether the named model leads."""
+    scatter: float = 0.0
+    """Likewise, of the mean over a stretch."""
+
+    def add(self, before: float, after: float, stretches: int) -> None:
+        """From a protected exceedance, before and after the last of so many stretches."""
+        self.variance += after * (1 - after) + _NO_DOUBT
+        self.scatter += stretches * (stretches - 1) * (after - before) ** 2
+
+    @property
+    def draws_a_stretch(self) -> float:
+        """Effective ones, or 0 until something is known."""
+        return self.variance / (self.scatter + _NO_DOUBT**2)
+
+
+def short_verdict(
+    study: Table, threshold: float, se: float, mixing: Mixing, rng: np.random.Generator
+) -> Verdict:
+    """For a power that is to have this standard error. It adds to what `mixing` knows."""
+    allowed_doubt = 1 - decisive_probability(threshold)
+    visits = max(_LEAST_VISITS, _VISITS_TIMES_SE / se)
+    sweeps = max(_LEAST_SWEEPS, round(_SWEEPS_A_ROOT * math.sqrt(study.terms.shape[1])))
+    chains = Chains(study, 1, rng)
+    chains.advance(round(_WARM_UP * sweeps))
+    counts = []
+    exceedances = []
+    for stretches in range(1, math.ceil(_MOST_STRETCHES_A_VISIT * visits) + 1):
+        counts.append(chains.draw(sweeps, 1).counts)
+        shares = Shares.of(np.hstack(counts), chains.concentrations, _SHARE_DRAWS)
+        exceedances.append(shares.protected_exceedance)
+        model = int(exceedances[-1].argmax())
+        sure = exceedances[-1][model]
+        if stretches > 1:
+            mixing.add(exceedances[-2][model], sure, stretches)
+        if sure < decisive_probability(threshold / _PLAIN):
+            return Verdict(model, False)
+        draws = stretches * mixing.draws_a_stretch
+        is_plain = sure > decisive_probability(threshold * _PLAIN)
+        if draws * allowed_doubt >= visits and (is_plain or stretches > 1):
+            break
+    # A chain that was cut short still counts as one visit, or no verdict could be decisive.
+    missed = _MISSED_VISITS / max(draws, 1 / allowed_doubt)
+    return Verdict(model, bool(1 - sure + missed <= allowed_doubt))
