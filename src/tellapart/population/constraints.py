@@ -90,7 +90,8 @@ def allowed_share(
 ) -> float:
     """Of a group that has no effects, by simulation."""
     tries.rows[0, :_TRIES] = 1
-    hits = _TRIES - _rejected(regions, model, (group[0][:1], group[1]), size, tries, _TRIES, rng)
+    _reject(regions, model, (group[0][:1], group[1]), size, tries, _TRIES, rng)
+    hits = _TRIES - _count(tries.is_kept[:_TRIES])
     # Its reciprocal is wanted, and this form leaves that all but unbiased.
     return (hits + 1) / (_TRIES + 1)
 
@@ -107,25 +108,43 @@ def add_rejected(
     tries: Tries,
     rng: np.random.Generator,
 ) -> None:
-    """To the Gram matrix. Every member draws, and then those who were rejected draw again."""
+    """To the Gram matrix. Every member draws, and then those who were rejected draw again.
+
+    Once few are waiting, each takes several turns at a time, of which the first allowed one is last.
+    """
+    rows = tries.rows
     is_kept = tries.is_kept
     for i in range(len(member)):
         is_kept[i] = member[i] == np.int32(model)
-    waiting = 0
-    for term in range(len(terms)):
-        waiting = _compress(terms[term], is_kept, len(member), tries.rows[term])
-    for _ in range(_TRIES):
-        drawn = waiting
-        waiting = _rejected(regions, model, group, size, tries, drawn, rng)
-        if waiting == 0:
-            break
+    for term in range(1, len(terms)):
+        _compress(terms[term], is_kept, len(member), rows[term])
+    waiting = int(gram[0, 0])
+    turns_taken = 0
+    while waiting and turns_taken < _TRIES:
+        turns = max(_TRIES // waiting, 1)
+        turns_taken += turns
+        drawn = turns * waiting
+        rows[0, :drawn] = 1
+        for term in range(1, len(terms)):
+            for i in range(waiting, drawn):
+                rows[term, i] = rows[term, i - waiting]
+        _reject(regions, model, group, size, tries, drawn, rng)
+        later = is_kept[waiting:drawn]
+        for i in range(len(later)):
+            later[i] &= is_kept[i]
         for row in range(len(terms) + size):
-            _compress(tries.rows[row], is_kept, drawn, tries.rows[row])
-        add_gram(gram, tries.rows, len(terms) + size, waiting)
+            values = rows[row]
+            for i in range(drawn):
+                values[i] *= np.float32(is_kept[i])
+        add_gram(gram, rows, len(terms) + size, drawn)
+        last_turn = slice(drawn - waiting, drawn)
+        for term in range(1, len(terms)):
+            _compress(rows[term, last_turn], is_kept[last_turn], waiting, rows[term])
+        waiting = _count(is_kept[last_turn])
 
 
 @kernel
-def _rejected(
+def _reject(
     regions: Regions,
     model: int,
     group: Group,
@@ -133,8 +152,8 @@ def _rejected(
     tries: Tries,
     count: int,
     rng: np.random.Generator,
-) -> int:
-    """Draw so many residuals, mark those that the constraint rejects to be kept, and count them."""
+) -> None:
+    """Draw so many residuals, and mark those that the constraint rejects to be kept."""
     coefficients, root = group
     terms = len(coefficients)
     residuals = tries.rows[terms:]
@@ -161,18 +180,22 @@ def _rejected(
             cell[i] += np.int32(stride * np.int32(place))
     allowed = regions.allowed[model]
     is_kept = tries.is_kept
-    total = 0
     for i in range(count):
         is_kept[i] = not allowed[np.uint32(cell[i])]
-        total += is_kept[i]
+
+
+@kernel
+def _count(flags: Array) -> int:
+    total = 0
+    for i in range(len(flags)):
+        total += flags[i]
     return total
 
 
 @kernel
-def _compress(values: Array, is_kept: Array, length: int, target: Array) -> int:
-    """Move the kept values to the front of `target`, without a branch, and count them."""
+def _compress(values: Array, is_kept: Array, length: int, target: Array) -> None:
+    """Move the kept values to the front of `target`, without a branch."""
     kept = 0
     for i in range(length):
         target[np.uint64(kept)] = values[i]
         kept += is_kept[i]
-    return kept
