@@ -31,9 +31,11 @@ class Pool:
     """[levels, models, rows]: on the finest nodes, then on coarser ones unless it is exact."""
     chances: Array
     """[models, rows]"""
+    draws: int = DRAWS
+    """Of each larger group that is made from it."""
 
     @classmethod
-    def of_mixture(cls, log_evidence: Array) -> "Pool":
+    def of_mixture(cls, log_evidence: Array, draws: int = DRAWS) -> "Pool":
         """From equally many rows drawn under each model.
 
         Every row serves every model, by importance sampling. That each model's chances must sum
@@ -47,7 +49,7 @@ class Pool:
         ridge = 1e-12 * np.eye(len(controls)) * controls.shape[1]
         slopes = np.linalg.solve(controls @ controls.T + ridge, controls.sum(axis=1))
         chances = ratios * np.maximum(1 - slopes @ controls, 0.1)
-        return cls(log_evidence, chances / chances.sum(axis=1, keepdims=True))
+        return cls(log_evidence, chances / chances.sum(axis=1, keepdims=True), draws)
 
     def pick(self, model: int, count: int, rng: np.random.Generator) -> Array:
         """Row numbers, in order."""
@@ -56,12 +58,11 @@ class Pool:
     def plus(self, other: "Pool", rng: np.random.Generator) -> "Pool":
         """The outcomes of both together."""
         models = range(len(self.chances))
-        count = max(256, DRAWS // len(models))
+        count = max(256, self.draws // len(models))
         mine = np.concatenate([self.pick(m, count, rng) for m in models])
         theirs = np.concatenate([rng.permutation(other.pick(m, count, rng)) for m in models])
-        return Pool.of_mixture(
-            self.log_evidence.take(mine, axis=2) + other.log_evidence.take(theirs, axis=2)
-        )
+        summed = self.log_evidence.take(mine, axis=2) + other.log_evidence.take(theirs, axis=2)
+        return Pool.of_mixture(summed, self.draws)
 
 
 def enumerated_pool(analysis: Analysis, design: Design, levels: Sequence[int]) -> Pool | None:

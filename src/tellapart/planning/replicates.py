@@ -32,6 +32,8 @@ _GROUPS = DRAWS // 2
 """About how many a replicate draws of each size, from each model."""
 _RESAMPLES = 16
 """Of the bootstrap, which then knows its error to 20%."""
+_GROUPS_A_PERSON = 2
+"""In the bootstrap. More groups would be no use against the error of the people themselves."""
 _PAIRED = (4, 10, 20, 40, 80)
 """Replicates on two levels, after each of which the nodes are judged."""
 _ENOUGH, _MOST = 20, 40_000
@@ -135,7 +137,7 @@ class Replicates:
         _, models, people = log_evidence.shape
         each = people // models
         rows = rng.integers(each, size=people) + np.arange(people) // each * each
-        pool = Pool.of_mixture(log_evidence[..., rows])
+        pool = Pool.of_mixture(log_evidence[..., rows], _GROUPS_A_PERSON * people)
         return group_verdicts(self.analysis, self.threshold, pool, sizes, rng)
 
     def _cost(self, level: int) -> float:
