@@ -18,8 +18,8 @@ class Switching:
         self.study, self.rng = study, rng
         self.rival_leads = False
 
-    def advance(self, sweeps):
-        self.draw(sweeps, 1)
+    def keep_rungs(self, count):
+        self.concentrations = self.concentrations[:count]
 
     def draw(self, count, _):
         self.study.sweeps += count

@@ -20,6 +20,10 @@ _SWEEPS_A_ROOT = 9
 """In each stretch of a chain, times the root of the people, since larger groups mix more slowly."""
 _WARM_UP = 0.25
 """Of a stretch. A chain starts at the stated priors, near which the simulated people lie."""
+_NO_RISK = 0.003
+"""An omnibus risk that is this share of the allowed doubt changes no verdict, even if rough."""
+_RUNGS_FOR_EXCEEDANCE = 2
+"""The higher rungs serve mainly for that risk, and double the cost of an effective draw."""
 _PLAIN = 4
 """A verdict whose odds are this many times the threshold, or as far below it, will not cross it."""
 _LEAST_VISITS, _VISITS_TIMES_SE = 1.5, 0.06
@@ -66,7 +70,9 @@ def short_verdict(
     visits = max(_LEAST_VISITS, _VISITS_TIMES_SE / se)
     sweeps = max(_LEAST_SWEEPS, round(_SWEEPS_A_ROOT * math.sqrt(study.terms.shape[1])))
     chains = Chains(study, 1, rng)
-    chains.advance(round(_WARM_UP * sweeps))
+    warm_up = chains.draw(round(_WARM_UP * sweeps), 1).counts
+    if Shares.of(warm_up, chains.concentrations, 0).omnibus_risk < _NO_RISK * allowed_doubt:
+        chains.keep_rungs(_RUNGS_FOR_EXCEEDANCE)
     counts = []
     exceedances = []
     for stretches in range(1, math.ceil(_MOST_STRETCHES_A_VISIT * visits) + 1):

@@ -80,6 +80,11 @@ class Chains:
         self.table = table
         self.state.model[:] = -1
 
+    def keep_rungs(self, count: int) -> None:
+        """Carry on with only the lowest ones."""
+        self.concentrations = self.concentrations[:count]
+        self.replicas = self.replicas[:, :count].copy()
+
     def advance(self, sweeps: int) -> None:
         self.draw(1, sweeps)
 

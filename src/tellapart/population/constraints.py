@@ -110,7 +110,7 @@ def add_rejected(
 ) -> None:
     """To the Gram matrix. Every member draws, and then those who were rejected draw again.
 
-    Once few are waiting, each takes several turns at a time, of which the first allowed one is last.
+    Once few are waiting, each takes several turns at a time. Those after an allowed draw are void.
     """
     rows = tries.rows
     is_kept = tries.is_kept

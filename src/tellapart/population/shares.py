@@ -30,7 +30,8 @@ class Shares:
     kinds: Array
     """The kind of every draw."""
     omnibus_risk: float
-    """The probability that the shares are exactly equal, at even prior odds."""
+    """The probability that the shares are exactly equal, at even prior odds. It is 0 where no
+    rung has equal shares."""
     precision: int
     """How many draws of the shares stand for their posterior."""
 
@@ -50,7 +51,7 @@ class Shares:
         for _ in range(_BRIDGING_ROUNDS):
             log_likelihood = log_times - log_sum(log_priors - log_evidence[:, None])
             log_evidence = log_sum((log_priors + log_likelihood).T)
-        risk = float(expit(log_evidence[-1] - log_evidence[0]))
+        risk = float(expit(log_evidence[-1] - log_evidence[0]) * math.isinf(concentrations[-1]))
         log_weight = normalised(log_priors[0] + log_likelihood)
         return cls(table[firsts], log_weight, kinds.reshape(counts.shape[:-1]), risk, precision)
 
