@@ -231,7 +231,7 @@ def test_a_far_worse_design_gets_a_lower_bound_where_large_studies_are_costly(mo
     study = ta.make_study(task={"kind": "trials", "trials": 5}, design=LAG, models=models)
     found = power(study, "lag=100", participants=1, against={"weak": "lag=10"}, **ALONE)
     weak = found.baselines["weak"].needed
-    assert (weak.participants, weak.low) == (None, 2 * found.needed.participants + 1)
+    assert (weak.participants, weak.low) == (None, int(1.5 * found.needed.participants) + 1)
     assert f"{weak.low} or more" in summarise(found).sections[0].rows[1]
 
 
@@ -239,7 +239,7 @@ def test_a_cohort_of_very_long_sessions_is_smaller_and_says_so_in_its_error(monk
     study = bandit()
     design = read_design(study, "rates=0.3,0.6")
     monkeypatch.setattr("tellapart.planning.cohort._MOST_SECONDS", 1e-3)
-    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], False, (1,))
+    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], None, (1,))
     assert cohort.log_evidence.shape == (2, 200)
     assert cohort.error_a_person > 0
 
@@ -247,7 +247,7 @@ def test_a_cohort_of_very_long_sessions_is_smaller_and_says_so_in_its_error(monk
 def test_ranked_studies_state_their_error_and_need_fewer_chains():
     study, size = coins([0.001, 0.999]), 30
     design = read_design(study, "lag=1")
-    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], False, (1,))
+    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], None, (1,))
     shares = np.array([[0.75, 0.25]])
     errors = []
     for seed in range(6):

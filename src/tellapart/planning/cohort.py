@@ -31,6 +31,8 @@ _MOST_SECONDS, _LIKELIHOODS = 25, 800
 """Very long sessions get fewer people, by the task's rough costs for so many likelihoods each."""
 _FEWEST_PEOPLE = 100
 _FEWER_IF_ROUGH = 3
+_PEOPLE_A_PARTICIPANT = 2 / 3
+"""From each model, at least. With fewer, people recur within a study, which understates power."""
 _SHARED_IF_FEW, _SHARED_IF_TILTED = 0.25, 0.03
 """What the control variates leave of a verdict's variance, in studies as large as a model's part of
 the cohort: if that has too few people, and if it stands for other populations."""
@@ -123,16 +125,18 @@ def simulate_cohort(
     analysis: Analysis,
     design: Design,
     populations: Sequence[Sequence[Prior]],
-    is_rough: bool,
+    rough_up_to: int | None,
     stream: Stream,
 ) -> Cohort:
     """From the stated priors, which stand for the `populations` of each generating model's prior.
 
-    A rough one has fewer people, unless they must cover many populations.
+    A rough one, for studies up to some size, has fewer people, unless they must cover many
+    populations.
     """
     each = _people_from_each(analysis, design)
-    if is_rough and not populations:
-        each = max(each // _FEWER_IF_ROUGH, _FEWEST_PEOPLE)
+    if rough_up_to and not populations:
+        enough = min(int(_PEOPLE_A_PARTICIPANT * rough_up_to), each)
+        each = max(each // _FEWER_IF_ROUGH, enough, _FEWEST_PEOPLE)
     jobs = []
     log_tilts = []
     for place, model in enumerate(analysis.generating):

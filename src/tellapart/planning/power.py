@@ -41,9 +41,10 @@ _PROMISED_SE = 0.03
 """Of the best case where it is not. No sample size rests on its finer digits."""
 _VERDICTS_ROUGHER = 10
 """Their error is this many times one that is asked for, up to their usual one."""
-_CHEAP_STUDY, _FAR_MORE = 4000, 2
+_CHEAP_STUDY, _FAR_MORE = 4000, 1.5
 """In people times parameters. Past that a design that is set beside another is tried only with up
-to this many times the other's people, since large studies of many models take most of the time."""
+to this many times the other's people. Large studies of many models take most of the time, and
+need a larger cohort."""
 
 
 def power(
@@ -175,15 +176,21 @@ class _Question:
         """The most that a chance in the best case may have."""
         return self.se or self._leeway * _PROMISED_SE
 
-    def _aims(self, cohort: Cohort) -> mixed.Aims:
+    @property
+    def _aims(self) -> mixed.Aims:
         se = self._leeway * studies.USUAL_SE
-        most = studies.MOST_PARTICIPANTS
         if self.se:
             se = max(self.se, min(_VERDICTS_ROUGHER * self.se, se))
-        elif self.own and (people := self.own.needed.participants):
-            most = min(most, max(_CHEAP_STUDY // cohort.parameters, _FAR_MORE * people))
         guesses = self.own.needed_by_model if self.own else {}
-        return mixed.Aims(self.threshold, self.target, se, most, guesses)
+        return mixed.Aims(self.threshold, self.target, se, self._largest_study, guesses)
+
+    @property
+    def _largest_study(self) -> int:
+        if self.own is None or self.se:
+            return studies.MOST_PARTICIPANTS
+        parameters = sum(len(m.prior.movable) or 1 for m in self.study.models if m.probability)
+        far_more = int(_FAR_MORE * (self.own.needed.participants or 0))
+        return min(studies.MOST_PARTICIPANTS, max(_CHEAP_STUDY // parameters, far_more))
 
     @property
     def _leeway(self) -> int:
@@ -219,7 +226,7 @@ class _Question:
             best_case=curves.needed(range(len(names)), self.target),
             best_case_by_model={k: curves.needed([m], self.target) for m, k in enumerate(names)},
             mixed=mixed.mixed_power(
-                analysis, cohort, self.supposed, shown, self._aims(cohort), (self.seed, RECOVERING)
+                analysis, cohort, self.supposed, shown, self._aims, (self.seed, RECOVERING)
             ),
             calibrations=calibrations,
         )
@@ -236,7 +243,8 @@ class _Question:
 
     def _cohort(self, analysis: Analysis, design: Design) -> Cohort:
         stream = self.seed, RECOVERING, 0
-        return simulate_cohort(analysis, design, self.supposed.priors, self.is_aside, stream)
+        rough_up_to = self._largest_study if self.is_aside else None
+        return simulate_cohort(analysis, design, self.supposed.priors, rough_up_to, stream)
 
     def _best_case(self, analysis: Analysis, design: Design, cohort: Cohort, stage: str) -> Curves:
         """By the first of three ways that keeps the promise."""
