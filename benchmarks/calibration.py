@@ -1,14 +1,22 @@
 """Check `compare`'s intervals and verdicts, and `power`'s chances, on whole simulated studies.
 
-OMP_NUM_THREADS=1 python benchmarks/calibration.py shares|equal|power [STUDIES]
+OMP_NUM_THREADS=1 python benchmarks/calibration.py shares|equal|power|chains [STUDIES]
 """
 
 import sys
 import time
+from itertools import product
 
 import numpy as np
+from searches import SIX
 
 import tellapart as ta
+from tellapart.planning.cohort import simulate_cohort
+from tellapart.planning.short_chains import Mixing, short_verdict
+from tellapart.population.chains import Chains
+from tellapart.population.shares import Shares, decisive_probability
+from tellapart.reading.design import read_design
+from tellapart.tasks.analysis import Analysis
 
 RATES = "rates=0.3,0.6"
 LAGS = "lag=0,5,20,100"
@@ -64,6 +72,7 @@ PLANS = {
     "two curves": (CURVES, LAGS),
     "a learner and a rule": (LEARNERS, RATES),
 }
+MIMICKED = "exponential", "power_asymptote", "exponential_asymptote"
 
 
 def verdict(analysed, true, design, shares, people, seed):
@@ -106,6 +115,35 @@ def power(studies, people=50):
             )
 
 
+def chains(studies):
+    """`power`'s short chains beside long ones, where six curves mimic one another."""
+    study = ta.make_study(task={"kind": "trials", "trials": 100}, models=SIX)
+    design = read_design(study, "lag=0,1,3,12,600")
+    analysis = Analysis.for_designs(study.task, study.models, [design])
+    cohort = simulate_cohort(analysis, design, [], None, (1,))
+    rng = np.random.default_rng(1)
+    for name, people in product(MIMICKED, (50, 200)):
+        model = study.names.index(name)
+        chances = cohort.chances(np.where(np.arange(len(SIX)) == model, 0.75, 0.05), 0)
+        mixing, found = Mixing(), []
+        for _ in range(studies):
+            table = cohort.study(rng.choice(len(chances), people, p=chances))
+            long = Chains(table, 1, rng)
+            long.advance(5 * people)
+            shares = Shares.of(long.draw(10 * people, 5).counts, long.concentrations, 20_000)
+            is_decisive = shares.protected_exceedance[model] >= decisive_probability(10)
+            found.append(
+                [short_verdict(table, 10, 0.05, mixing, rng) == (model, True), is_decisive]
+            )
+        short, exact = np.mean(found, axis=0)
+        se = np.diff(np.array(found, float)).std() / np.sqrt(studies)
+        print(
+            f"{name}, {people}: short {short:.2f}, long {exact:.2f}, ± {se:.2f} apart", flush=True
+        )
+
+
 if __name__ == "__main__":
-    check = {"shares": coverage, "equal": equal_shares, "power": power}[sys.argv[1]]
+    check = {"shares": coverage, "equal": equal_shares, "power": power, "chains": chains}[
+        sys.argv[1]
+    ]
     check(int(sys.argv[2]) if len(sys.argv) > 2 else 200)

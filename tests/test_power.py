@@ -238,10 +238,15 @@ def test_a_far_worse_design_gets_a_lower_bound_where_large_studies_are_costly(mo
 def test_a_cohort_of_very_long_sessions_is_smaller_and_says_so_in_its_error(monkeypatch):
     study = bandit()
     design = read_design(study, "rates=0.3,0.6")
-    monkeypatch.setattr("tellapart.planning.cohort._MOST_SECONDS", 1e-3)
-    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], None, (1,))
-    assert cohort.log_evidence.shape == (2, 200)
-    assert cohort.error_a_person > 0
+    errors = {}
+    for likelihoods in 1, 1e12:
+        monkeypatch.setattr("tellapart.planning.cohort._LIKELIHOODS", likelihoods)
+        cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], None, (1,))
+        rng = np.random.default_rng(0)
+        studies = Studies(cohort, np.array([[0.75, 0.25]]), np.ones(2) / 2, 10, rng, {}, Mixing())
+        studies.measure(100, 0.04)
+        errors[cohort.log_evidence.shape[1]] = studies.chances(100)[1][0]
+    assert errors[8000] < 0.05 < 0.08 < errors[200]
 
 
 def test_ranked_studies_state_their_error_and_need_fewer_chains():

@@ -30,12 +30,14 @@ _MOST_SAMPLED = 40_000
 _MOST_SECONDS, _LIKELIHOODS = 25, 800
 """Very long sessions get fewer people, by the task's rough costs for so many likelihoods each."""
 _FEWEST_PEOPLE = 100
+_SAMPLED_IF_CHEAP, _CHEAP_SECONDS = 16_000, 3
+"""Two or three models get more people if those are cheap, since the pool's error is a main one."""
 _FEWER_IF_ROUGH = 3
 _PEOPLE_A_PARTICIPANT = 2 / 3
 """From each model, at least. With fewer, people recur within a study, which understates power."""
-_SHARED_IF_FEW, _SHARED_IF_TILTED = 0.25, 0.03
-"""What the control variates leave of a verdict's variance, in studies as large as a model's part of
-the cohort: if that has too few people, and if it stands for other populations."""
+_SHARED_IF_TILTED = 0.03
+"""What standing for other populations adds to the variance that studies share, as a part of a
+verdict's, in studies as large as a model's part of the cohort."""
 _PEOPLE_A_JOB = 500
 _PEOPLE_IN_CACHE = 16
 _SAMPLES = 256
@@ -63,7 +65,7 @@ class Cohort:
     log_tilts: Array
     """[populations, people]: each population's density over the stated priors'."""
     error_a_person: float
-    """The share of their variance that its studies have in common, for each participant."""
+    """The share of their variance that tilted studies have in common, for each participant."""
 
     @property
     def parameters(self) -> int:
@@ -77,6 +79,10 @@ class Cohort:
         chances = balanced(self._stated_chances(shares), self._scores(shares))
         chances *= (tilts / tilts.mean(axis=1, keepdims=True)).ravel()
         return chances / chances.sum()
+
+    def effective_people(self, shares: Array) -> float:
+        """How many equally likely people the pool is worth, in a population with these shares."""
+        return float(1 / (self._stated_chances(shares) ** 2).sum())
 
     def influences(self, shares: Array, size: int) -> Array:
         """[models, people]: summed over a study of this size, these estimate the log shares.
@@ -133,10 +139,7 @@ def simulate_cohort(
     A rough one, for studies up to some size, has fewer people, unless they must cover many
     populations.
     """
-    each = _people_from_each(analysis, design)
-    if rough_up_to and not populations:
-        enough = min(int(_PEOPLE_A_PARTICIPANT * rough_up_to), each)
-        each = max(each // _FEWER_IF_ROUGH, enough, _FEWEST_PEOPLE)
+    each = _people_from_each(analysis, design, None if populations else rough_up_to)
     jobs = []
     log_tilts = []
     for place, model in enumerate(analysis.generating):
@@ -150,24 +153,35 @@ def simulate_cohort(
     batches = spread(partial(_simulated, analysis, design), jobs, "Simulating people")
     first = batches[0]
     by_model = zip(*(batch.moments for batch in batches), strict=True)
-    shared = max(_SHARED_IF_FEW * (each < _LEAST_PEOPLE), _SHARED_IF_TILTED * bool(populations))
     return Cohort(
         first.table._replace(samples=np.concatenate([batch.table.samples for batch in batches])),
         np.hstack([batch.log_evidence for batch in batches]),
         np.hstack([batch.rough_evidence for batch in batches]),
         [np.hstack(own) - _prior_moments(p) for own, p in zip(by_model, first.priors, strict=True)],
         np.hstack(log_tilts),
-        error_a_person=shared / each,
+        error_a_person=_SHARED_IF_TILTED * bool(populations) / each,
     )
 
 
-def _people_from_each(analysis: Analysis, design: Design) -> int:
+def _people_from_each(analysis: Analysis, design: Design, rough_up_to: int | None) -> int:
+    models = len(analysis.generating)
+    wanted = max(_PEOPLE // models, min(_LEAST_PEOPLE, _MOST_SAMPLED // models**2))
+    a_second = _people_a_second(analysis, design)
+    usual = min(wanted, _MOST_SECONDS * a_second)
+    if rough_up_to:
+        each = np.clip(_PEOPLE_A_PARTICIPANT * rough_up_to, usual / _FEWER_IF_ROUGH, usual)
+    else:
+        each = max(usual, min(_SAMPLED_IF_CHEAP // models**2, _CHEAP_SECONDS * a_second))
+    return max(int(each), _FEWEST_PEOPLE)
+
+
+def _people_a_second(analysis: Analysis, design: Design) -> float:
+    """From each model, by the task's rough costs."""
+    if not analysis.is_bayesian:
+        return math.inf
     models = [analysis.models[model] for model in analysis.generating]
-    usual = max(_PEOPLE // len(models), min(_LEAST_PEOPLE, _MOST_SAMPLED // len(models) ** 2))
-    if analysis.is_bayesian:
-        nanoseconds = _LIKELIHOODS * sum(analysis.task.costs(m, design).own_node for m in models)
-        usual = min(usual, int(1e9 * _MOST_SECONDS / (nanoseconds * len(models))))
-    return max(usual, _FEWEST_PEOPLE)
+    nanoseconds = _LIKELIHOODS * sum(analysis.task.costs(m, design).own_node for m in models)
+    return 1e9 / (nanoseconds * len(models))
 
 
 def _log_tilts(theta: Parameters, count: int, stated: Prior, priors: Sequence[Prior]) -> Array:

@@ -137,7 +137,7 @@ class Replicates:
         _, models, people = log_evidence.shape
         each = people // models
         rows = rng.integers(each, size=people) + np.arange(people) // each * each
-        pool = Pool.of_mixture(log_evidence[..., rows], _GROUPS_A_PERSON * people)
+        pool = Pool.of_mixture(log_evidence[..., rows], min(_GROUPS_A_PERSON * people, DRAWS))
         return group_verdicts(self.analysis, self.threshold, pool, sizes, rng)
 
     def _cost(self, level: int) -> float:

@@ -15,9 +15,10 @@ from tellapart.population.chains import Chains
 from tellapart.population.gibbs import Table
 from tellapart.population.shares import Shares, decisive_probability
 
-_LEAST_SWEEPS = 40
 _SWEEPS_A_ROOT = 9
 """In each stretch of a chain, times the root of the people, since larger groups mix more slowly."""
+_LEAST_SWEEPS, _SWEEPS_A_PARAMETER = 40, 8
+"""However few the people, a rival's group takes so long to wander to where it can mimic them."""
 _WARM_UP = 0.25
 """Of a stretch. A chain starts at the stated priors, near which the simulated people lie."""
 _NO_RISK = 0.003
@@ -30,8 +31,9 @@ _LEAST_VISITS, _VISITS_TIMES_SE = 1.5, 0.06
 """The effective draws in which a rival leads, if the doubt is at the threshold. The bias of a power
 falls in proportion to them, so they grow as its standard error shrinks."""
 _MOST_STRETCHES_A_VISIT = 5
-_MISSED_VISITS = 0.5
-"""Added to a count of rare events, this leaves their log odds all but unbiased (Anscombe 1956)."""
+_MISSED_VISITS = 0.75
+"""Half a count leaves the log odds of a rare event all but unbiased (Anscombe 1956). A chain that
+starts near the truth needs a little more, as `benchmarks/calibration.py chains` shows."""
 _SHARE_DRAWS = 2000
 _NO_DOUBT = 1e-9
 """Keeps the effective draws finite, and large, among verdicts that never move."""
@@ -68,7 +70,8 @@ def short_verdict(
     """For a power that is to have this standard error. It adds to what `mixing` knows."""
     allowed_doubt = 1 - decisive_probability(threshold)
     visits = max(_LEAST_VISITS, _VISITS_TIMES_SE / se)
-    sweeps = max(_LEAST_SWEEPS, round(_SWEEPS_A_ROOT * math.sqrt(study.terms.shape[1])))
+    for_people = round(_SWEEPS_A_ROOT * math.sqrt(study.terms.shape[1]))
+    sweeps = max(_LEAST_SWEEPS, _SWEEPS_A_PARAMETER * int(study.sizes.sum()), for_people)
     chains = Chains(study, 1, rng)
     warm_up = chains.draw(round(_WARM_UP * sweeps), 1).counts
     if Shares.of(warm_up, chains.concentrations, 0).omnibus_risk < _NO_RISK * allowed_doubt:

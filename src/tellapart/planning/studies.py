@@ -5,6 +5,7 @@ verdict. So many studies are drawn and ranked by that, and an evenly spread few 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,6 +31,9 @@ _CANDIDATES = 256
 """The studies that are ranked for each batch."""
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 """Steps of this size cover the ranks evenly, however many are taken."""
+_SHARED = 0.2
+"""The part of a ranked study's variance that comes from who is in it, and that the cohort's control
+variates do not remove. Over independent cohorts it ran from under 0.05 to 0.3."""
 _SLOPES = np.linspace(0.1, 3, 12)
 """Of power's probit against the log of the size. A z test at a power of 0.8 has 1.4."""
 _LOG_SLOPE_PRIOR = -0.5 * ((_SLOPES - 1.1) / 0.4) ** 2 + np.log(_SLOPES)
@@ -99,6 +103,7 @@ class Studies:
     def chances(self, size: int) -> tuple[Array, Array]:
         """The share of the studies with each result, and its standard error."""
         found, variance = self._estimates(size)
+        variance *= self._design_effect([size])
         variance += found * (1 - found) * size * self.cohort.error_a_person
         return found, np.sqrt(variance)
 
@@ -121,9 +126,13 @@ class Studies:
             self.run(size, int(np.clip(len(self.results.get(size, [])) // 4, 2, _BATCH)), aim)
             sizes, successes, counts = self._effective_counts()
             last = crossing
-            crossing, low, high = _crossing(sizes, successes, counts, centre, target)
+            distances = np.abs(np.log(sizes / centre))
+            worth = 1 / self._design_effect(sizes[distances < _NEIGHBOURHOOD])
+            crossing, low, high = _crossing(
+                sizes, worth * successes, worth * counts, centre, target
+            )
             is_settled = abs(math.log(crossing / last)) < _JITTER
-            near = counts[np.abs(np.log(sizes / centre)) < _NEAR].sum()
+            near = counts[distances < _NEAR].sum()
             enough = max(target * (1 - target) / aim**2, 1 / aim)
             if low > most or (is_settled and near >= enough):
                 break
@@ -145,6 +154,11 @@ class Studies:
         """The error that a power at the target may have, in studies of this size."""
         roughening = np.clip(size * self.cohort.parameters / _LARGE_STUDY, 1, _MOST_ROUGHENING)
         return float(min(se * roughening, max(se, ROUGHEST_SE)))
+
+    def _design_effect(self, sizes: Iterable[int]) -> float:
+        """How many times the variance grows, since the studies of these sizes share people."""
+        drawn = sum(size * len(self.results[size]) for size in sizes)
+        return 1 + _SHARED * drawn / self.cohort.effective_people(self.shares.mean(axis=0))
 
     def _estimates(self, size: int) -> tuple[Array, Array]:
         """Each result's share, and its variance from the differences between successive ranks."""
