@@ -3,6 +3,8 @@
 Its nodes keep to where the prior has mass, so it is the worse rule for one unlikely data set.
 """
 
+import math
+
 import numpy as np
 
 from tellapart.core.arrays import Array
@@ -13,21 +15,30 @@ MOST_NODES = 40
 """More could lie nearer than two of those points."""
 _ROOT_MASS = np.exp(-(Z**2) / 4) / np.linalg.norm(np.exp(-(Z**2) / 4))
 
+_Recurrence = tuple[tuple[float, ...], tuple[float, ...], Array, Array]
+"""The Jacobi matrix's diagonal and the entries below it, and the last two polynomials."""
 
-def gauss_rule(x: Array, count: int) -> tuple[Array, Array]:
+
+class GaussRules:
     """Nodes in z and their weights, exact for polynomials in x of degree 2 count - 1.
 
-    `x` is an increasing function of `Z`. The nodes are the eigenvalues of the
-    Jacobi matrix of the orthogonal polynomials (Golub and Welsch 1969), which Lanczos's
-    recurrence gives.
+    `x` is an increasing function of `Z`. The nodes are the eigenvalues of the Jacobi matrix of the
+    orthogonal polynomials (Golub and Welsch 1969). Lanczos's recurrence gives that, and a rule with
+    more nodes carries on from where the last one stopped.
     """
-    jacobi = np.zeros((count + 1, count + 1))
-    previous, current = np.zeros(len(Z)), _ROOT_MASS
-    for k in range(count):
-        following = x * current - jacobi[k, k - 1] * previous
-        jacobi[k, k] = following @ current
-        following -= jacobi[k, k] * current
-        jacobi[k + 1, k] = np.sqrt(following @ following)
-        previous, current = current, following / jacobi[k + 1, k]
-    nodes, vectors = np.linalg.eigh(jacobi[:count, :count])
-    return np.interp(nodes, x, Z), vectors[0] ** 2
+
+    def __init__(self, x: Array) -> None:
+        self.x = x
+        self._reached: _Recurrence = (), (0.0,), np.zeros(len(Z)), _ROOT_MASS
+
+    def with_nodes(self, count: int) -> tuple[Array, Array]:
+        diagonal, below, previous, current = self._reached
+        while len(diagonal) < count:
+            following = self.x * current - below[-1] * previous
+            diagonal += (following.dot(current),)
+            following -= diagonal[-1] * current
+            below += (math.sqrt(following.dot(following)),)
+            previous, current = current, following / below[-1]
+        self._reached = diagonal, below, previous, current
+        nodes, vectors = np.linalg.eigh(np.diag(diagonal[:count]) + np.diag(below[1:count], -1))
+        return np.interp(nodes, self.x, Z), vectors[0] ** 2

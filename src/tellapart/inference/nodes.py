@@ -7,6 +7,7 @@ wherever it lies, and the midpoint rule converges geometrically on it.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -160,10 +161,15 @@ class Layout:
 
     def _gauss_line(self, axis: int, count: int) -> tuple[Array, Array]:
         """As `_midpoint_line`, by Gauss's rule on nearly the same scale."""
-        weights = np.append(_GAUSS_PRIOR_NODES, self._mixtures[axis, 1:])
-        fractions = _GAUSS_CDFS @ weights / weights.sum()
-        z, mass = gauss.gauss_rule(np.sin(_GAUSS_STRETCH * np.pi * (fractions - 0.5)), count)
+        z, mass = self._gauss_rules[axis].with_nodes(count)
         return z, np.log(mass) - log_normal_density(z[:, None])
+
+    @cached_property
+    def _gauss_rules(self) -> list[gauss.GaussRules]:
+        weights = self._mixtures.copy()
+        weights[:, 0] = _GAUSS_PRIOR_NODES
+        fractions = weights @ _GAUSS_CDFS.T / weights.sum(axis=1, keepdims=True)
+        return [gauss.GaussRules(x) for x in np.sin(_GAUSS_STRETCH * np.pi * (fractions - 0.5))]
 
     def _midpoint_line(self, axis: int, count: int) -> tuple[Array, Array]:
         """z at even steps of an axis's scale, and the log of each step's length in z."""
