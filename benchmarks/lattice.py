@@ -26,7 +26,7 @@ def squared_errors(kernel):
 
 
 def with_axis(kernel, step):
-    """The kernel of a weighted Korobov space, with one more axis (Dick, Kuo and Sloan 2013)."""
+    """The kernel of a weighted Korobov space, with one more axis."""
     x = np.arange(len(kernel)) * step
     x -= np.floor(x)
     return kernel * (1 + IMPORTANCE * (6 * x * (x - 1) + 1))

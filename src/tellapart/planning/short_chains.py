@@ -32,8 +32,8 @@ _LEAST_VISITS, _VISITS_TIMES_SE = 1.5, 0.06
 falls in proportion to them, so they grow as its standard error shrinks."""
 _MOST_STRETCHES_A_VISIT = 5
 _MISSED_VISITS = 0.75
-"""Half a count leaves the log odds of a rare event all but unbiased (Anscombe 1956). A chain that
-starts near the truth needs a little more, as `benchmarks/calibration.py chains` shows."""
+"""Haldane and Anscombe's half a count leaves the log odds of a rare event all but unbiased. A chain
+that starts near the truth needs a little more, as `benchmarks/calibration.py chains` shows."""
 _SHARE_DRAWS = 2000
 _NO_DOUBT = 1e-9
 """Keeps the effective draws finite, and large, among verdicts that never move."""

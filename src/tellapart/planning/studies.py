@@ -125,12 +125,11 @@ class Studies:
             aim = self._roughened(se, centre)
             self.run(size, int(np.clip(len(self.results.get(size, [])) // 4, 2, _BATCH)), aim)
             sizes, successes, counts = self._effective_counts()
-            last = crossing
             distances = np.abs(np.log(sizes / centre))
             worth = 1 / self._design_effect(sizes[distances < _NEIGHBOURHOOD])
-            crossing, low, high = _crossing(
-                sizes, worth * successes, worth * counts, centre, target
-            )
+            last = crossing
+            found = _crossing(sizes, worth * successes, worth * counts, centre, target)
+            crossing, low, high = found
             is_settled = abs(math.log(crossing / last)) < _JITTER
             near = counts[distances < _NEAR].sum()
             enough = max(target * (1 - target) / aim**2, 1 / aim)
