@@ -27,7 +27,9 @@ _RUNGS_FOR_EXCEEDANCE = 2
 """The higher rungs serve mainly for that risk, and double the cost of an effective draw."""
 _PLAIN = 4
 """A verdict whose odds are this many times the threshold, or as far below it, will not cross it."""
-_LEAST_VISITS, _VISITS_TIMES_SE = 1.5, 0.06
+_PLAIN_AT_ONCE = 8
+"""The same below it after a single stretch, which one visit to a rival can fill."""
+_LEAST_VISITS, _VISITS_TIMES_SE = 1.5, 0.125
 """The effective draws in which a rival leads, if the doubt is at the threshold. The bias of a power
 falls in proportion to them, so they grow as its standard error shrinks."""
 _MOST_STRETCHES_A_VISIT = 5
@@ -69,7 +71,7 @@ def short_verdict(
 ) -> Verdict:
     """For a power that is to have this standard error. It adds to what `mixing` knows."""
     allowed_doubt = 1 - decisive_probability(threshold)
-    visits = max(_LEAST_VISITS, _VISITS_TIMES_SE / se)
+    wanted_visits = max(_LEAST_VISITS, _VISITS_TIMES_SE / se)
     for_people = round(_SWEEPS_A_ROOT * math.sqrt(study.terms.shape[1]))
     sweeps = max(_LEAST_SWEEPS, _SWEEPS_A_PARAMETER * int(study.sizes.sum()), for_people)
     chains = Chains(study, 1, rng)
@@ -78,7 +80,7 @@ def short_verdict(
         chains.keep_rungs(_RUNGS_FOR_EXCEEDANCE)
     counts = []
     exceedances = []
-    for stretches in range(1, math.ceil(_MOST_STRETCHES_A_VISIT * visits) + 1):
+    for stretches in range(1, math.ceil(_MOST_STRETCHES_A_VISIT * wanted_visits) + 1):
         counts.append(chains.draw(sweeps, 1).counts)
         shares = Shares.of(np.hstack(counts), chains.concentrations, _SHARE_DRAWS)
         exceedances.append(shares.protected_exceedance)
@@ -86,11 +88,12 @@ def short_verdict(
         sure = exceedances[-1][model]
         if stretches > 1:
             mixing.add(exceedances[-2][model], sure, stretches)
-        if sure < decisive_probability(threshold / _PLAIN):
+        if sure < decisive_probability(threshold / (_PLAIN if stretches > 1 else _PLAIN_AT_ONCE)):
             return Verdict(model, False)
         draws = stretches * mixing.draws_a_stretch
+        visits = draws * allowed_doubt
         is_plain = sure > decisive_probability(threshold * _PLAIN)
-        if draws * allowed_doubt >= visits and (is_plain or stretches > 1):
+        if (is_plain and visits >= _LEAST_VISITS) or (stretches > 1 and visits >= wanted_visits):
             break
     # A chain that was cut short still counts as one visit, or no verdict could be decisive.
     missed = _MISSED_VISITS / max(draws, 1 / allowed_doubt)
