@@ -86,17 +86,17 @@ def seconds(work, repeats=5):
 def against_numpy(source):
     dataset = ta.read_data(learning_study("q_learning"), source)
     truth = plain_numpy(dataset, 200)
-    side = next(
-        n for n in range(8, 200, 4) if abs(plain_numpy(dataset, n) - truth).max() < ACCURACY
-    )
-    peer = seconds(partial(plain_numpy, dataset, side))
-    print(f"NumPy, {side} x {side} nodes: {peer:.3f} s")
+    errors = {side: abs(plain_numpy(dataset, side) - truth).max() for side in range(8, 100, 2)}
     written = ta.Learner(start={"values": 0.5}, choose=choose, update=update)
     for label, use in ("built in", "q_learning"), ("written by a user", written):
         work = partial(compare, learning_study(use), dataset, seed=1)
         error = abs([row["log_evidence"]["q"] for row in work().participants] - truth).max()
         ours = seconds(work)
-        print(f"compare, {label}: {ours:.3f} s, {peer / ours:.1f}x, greatest error {error:.4f}")
+        print(f"compare, {label}: {ours:.3f} s, greatest error {error:.4f}")
+        for within in ACCURACY, error:
+            side = min(side for side, own in errors.items() if own < within)
+            peer = seconds(partial(plain_numpy, dataset, side))
+            print(f"  NumPy within {within:.2g}, {side} x {side}: {peer:.3f} s, {peer / ours:.1f}x")
 
 
 def at_scale():

@@ -36,6 +36,7 @@ def on_shared_nodes(
         enough = _NODES_ACROSS ** belief.prior.continuous.sum()
     found = {}
     active = np.arange(len(likelihood))
+    is_settled = np.zeros(len(likelihood), bool)
     value = np.full(len(likelihood), np.nan)
     last_change = np.full(len(likelihood), np.inf)
     level = 1
@@ -56,10 +57,12 @@ def on_shared_nodes(
             settled = (error < tolerance) & (sums.resolved > enough) | is_complete
             if is_last and not belief.has_density:
                 settled |= sums.log_evidence == -math.inf
-            for i in np.flatnonzero(settled):
-                own = np.maximum(fit[i], LOG_ZERO, dtype=float)
-                how = (EXACT, 0.0) if is_complete else (QUADRATURE, float(error[i]))
-                found[rows[i]] = Posterior(nodes.z, nodes.theta, own, own + nodes.log_weight, *how)
-        active = np.setdiff1d(active, list(found))
+            is_settled[rows] = settled
+            fits = np.maximum(fit[settled], LOG_ZERO, dtype=float)
+            each = rows[settled].tolist(), fits, fits + nodes.log_weight, error[settled].tolist()
+            for row, own, log_weight, own_error in zip(*each, strict=True):
+                how = (EXACT, 0.0) if is_complete else (QUADRATURE, own_error)
+                found[row] = Posterior(nodes.z, nodes.theta, own, log_weight, *how)
+        active = np.flatnonzero(~is_settled)
         level += 1
     return found
