@@ -28,10 +28,13 @@ from tellapart.tasks.analysis import Analysis
 _FEW_SIZES = 3
 _FOR_MANY_SIZES = 1.5
 """More sizes than a few only trace a curve, so each may have this many times the error."""
-_FEW_PARAMETERS, _FOR_MANY_PARAMETERS = 8, 2
-"""Past so many in all, the curve's error grows in proportion, up to this factor."""
+_FEW_PARAMETERS, _FOR_MANY_PARAMETERS = 6, 2.5
+"""Past so many in all, the curve's error grows in proportion, up to this factor. With many models
+the cohort's own error is about as large, so more studies would gain little."""
 _FOR_EASIER_CASES = 2.5
 """Likewise the `needed` of a case that cannot be the hardest."""
+_MOST_CLOSE_CASES = 2
+"""Of those that may be the hardest, so many are searched again."""
 _STAGE = "Simulating studies"
 _SUMMED_STUDIES = 2000
 """Summing the evidence costs nothing, so that is done for this many more studies."""
@@ -169,7 +172,8 @@ def mixed_power(
     rough_se = max(aims.se, min(_FOR_EASIER_CASES * aims.se, ROUGHEST_SE))
     cases = spread(partial(study, sizes, rough_se), cases, _STAGE)
     most = max(map(_people, cases))
-    close = [case for case in cases if (case.needed.high or math.inf) >= most]
+    hardest_first = sorted(cases, key=_people, reverse=True)[:_MOST_CLOSE_CASES]
+    close = [case for case in hardest_first if (case.needed.high or math.inf) >= most]
     if any((case.needed.low or math.inf) > aims.most for case in cases):
         close = []  # One is surely out of reach, which settles `needed`.
     close = spread(partial(study, [], aims.se), close, _STAGE)

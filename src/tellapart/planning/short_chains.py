@@ -18,7 +18,9 @@ from tellapart.population.shares import Shares, decisive_probability
 _SWEEPS_A_ROOT = 9
 """In each stretch of a chain, times the root of the people, since larger groups mix more slowly."""
 _LEAST_SWEEPS, _SWEEPS_A_PARAMETER = 40, 8
-"""However few the people, a rival's group takes so long to wander to where it can mimic them."""
+"""Even in a small group, a rival takes so long to wander to where it can mimic the people."""
+_FEW_PEOPLE = 10
+"""So few hold no group in place, and their chains mix quickly whatever the models."""
 _WARM_UP = 0.25
 """Of a stretch. A chain starts at the stated priors, near which the simulated people lie."""
 _NO_RISK = 0.003
@@ -72,8 +74,7 @@ def short_verdict(
     """For a power that is to have this standard error. It adds to what `mixing` knows."""
     allowed_doubt = 1 - decisive_probability(threshold)
     wanted_visits = max(_LEAST_VISITS, _VISITS_TIMES_SE / se)
-    for_people = round(_SWEEPS_A_ROOT * math.sqrt(study.terms.shape[1]))
-    sweeps = max(_LEAST_SWEEPS, _SWEEPS_A_PARAMETER * int(study.sizes.sum()), for_people)
+    sweeps = _sweeps_a_stretch(study)
     chains = Chains(study, 1, rng)
     warm_up = chains.draw(round(_WARM_UP * sweeps), 1).counts
     if Shares.of(warm_up, chains.concentrations, 0).omnibus_risk < _NO_RISK * allowed_doubt:
@@ -98,3 +99,9 @@ def short_verdict(
     # A chain that was cut short still counts as one visit, or no verdict could be decisive.
     missed = _MISSED_VISITS / max(draws, 1 / allowed_doubt)
     return Verdict(model, bool(1 - sure + missed <= allowed_doubt))
+
+
+def _sweeps_a_stretch(study: Table) -> int:
+    people = study.terms.shape[1]
+    for_models = _SWEEPS_A_PARAMETER * int(study.sizes.sum()) if people > _FEW_PEOPLE else 0
+    return max(_LEAST_SWEEPS, for_models, round(_SWEEPS_A_ROOT * math.sqrt(people)))

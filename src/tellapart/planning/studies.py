@@ -27,8 +27,8 @@ ROUGHEST_SE = 0.15
 """This still places `needed` within a factor of about two."""
 
 _BATCH = 8
-_CANDIDATES = 256
-"""The studies that are ranked for each batch."""
+_CANDIDATES = 32
+"""The studies that are ranked for each one of a batch."""
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 """Steps of this size cover the ranks evenly, however many are taken."""
 _SHARED = 0.2
@@ -86,14 +86,15 @@ class Studies:
         influences = self.cohort.influences(self.shares.mean(axis=0), size)
         results = self.results.setdefault(size, [])
         for batch in slices(studies, _BATCH):
-            people, commonest = self.people(size, _CANDIDATES)
+            candidates = _CANDIDATES * (batch.stop - batch.start)
+            people, commonest = self.people(size, candidates)
             log_shares = np.array([own[people].sum(axis=1) for own in influences])
             is_commonest = np.arange(len(log_shares))[:, None] == commonest
             rivals = np.where(is_commonest, -np.inf, log_shares).max(axis=0)
-            order = np.argsort(log_shares[commonest, np.arange(_CANDIDATES)] - rivals)
+            order = np.argsort(log_shares[commonest, np.arange(candidates)] - rivals)
             for _ in range(batch.start, batch.stop):
                 rank = (results[-1][0] + _GOLDEN_RATIO) % 1 if results else self.rng.random()
-                study = order[int(rank * _CANDIDATES)]
+                study = order[int(rank * candidates)]
                 named, is_decisive = self._verdict(people[study], se)
                 is_named = bool(named == commonest[study])
                 results.append(
