@@ -16,10 +16,12 @@ PRIORS = [
 
 
 def test_on_the_scale_of_z_the_rule_is_that_of_hermite():
-    z, weights = gauss.gauss_rule(gauss.Z / gauss.Z.max(), 4)
-    known, known_weights = np.polynomial.hermite_e.hermegauss(4)
-    assert z == pytest.approx(known, abs=1e-3)
-    assert weights == pytest.approx(known_weights / known_weights.sum(), abs=1e-4)
+    rules = gauss.GaussRules(gauss.Z / gauss.Z.max())
+    for count in (3, 4, 2):
+        z, weights = rules.with_nodes(count)
+        known, known_weights = np.polynomial.hermite_e.hermegauss(count)
+        assert z == pytest.approx(known, abs=1e-3)
+        assert weights == pytest.approx(known_weights / known_weights.sum(), abs=1e-4)
 
 
 @pytest.mark.parametrize("priors", PRIORS)
