@@ -58,7 +58,9 @@ def test_a_thin_curved_ridge_with_two_branches():
     log_likelihood = stats.norm(slopes[:, None] * X, 0.004).logpdf(y).sum(axis=1)
     truth = logsumexp(log_likelihood + np.log(k0(slopes) / np.pi * step))
     model = {"use": lambda x, a, b: a * b * x, "priors": {"a": NORMAL, "b": NORMAL}}
-    assert_honest(evidence(model, [y], task=normal(0.004)), truth, within=0.1)
+    found = evidence(model, [y] * 16, task=normal(0.004))
+    assert_honest(found, truth, within=0.1)
+    assert abs(found[0].mean() - truth) < 0.01  # A ridge's unvisited flanks would bias it.
 
 
 def test_eight_narrow_modes_of_unequal_weight():

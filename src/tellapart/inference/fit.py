@@ -45,7 +45,7 @@ def best_fit(
 
 
 def climb(
-    height: Height, prior: Prior, z: Array, step: float, tolerance: float
+    height: Height, prior: Prior, z: Array, step: float, tolerance: float, steps: int = _MOST_STEPS
 ) -> tuple[Array, Array]:
     """Newton's method from each of z [rows, axes]: the heights that it reaches, and where.
 
@@ -55,7 +55,7 @@ def climb(
     edge = np.array([_EDGE if np.isfinite(p.support).any() else 1e6 for p in prior.axes.values()])
     active = np.arange(len(z))
     value = height(active, z[:, None])[:, 0]
-    for _ in range(_MOST_STEPS):
+    for _ in range(steps):
         here = z[active, None]
         rises = height(active, here + step * stencil(axes)) - value[active, None]
         slopes, curvatures, directions = derivatives(rises, len(axes))

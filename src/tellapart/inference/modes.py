@@ -26,6 +26,9 @@ _SPREAD = 1.3
 """Of the starts, over that of the prior, since the data may point to its tails."""
 _ARRIVED = 0.01
 """A rise in the log density so small that a climb ends."""
+_MOST_STEPS = 40
+"""A climb that is still rising then is on a thin ridge. Left there, it gives the proposal a
+component on the ridge's flank, whose evidence would be missed if all went on to the summit."""
 _NEGLIGIBLE = 1e-3
 """A share of the evidence."""
 _MOST_MODES = 63
@@ -59,7 +62,8 @@ def find_modes(
     z = np.empty((0, axes))
     for count in _STARTS:
         starts = _SPREAD * ndtri(even_points(count, axes, rng.random(axes)))
-        z = np.vstack([z, climb(log_density, prior, starts, likelihood.step, _ARRIVED)[1]])
+        _, ends = climb(log_density, prior, starts, likelihood.step, _ARRIVED, _MOST_STEPS)
+        z = np.vstack([z, ends])
         around = log_density(z, z[:, None] + np.vstack([np.zeros(axes), moves]))
         roots = _roots(around[:, 1:] - around[:, :1], prior, likelihood.step)
         modes = _distinct(z, roots, around[:, 0])
