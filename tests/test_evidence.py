@@ -52,15 +52,18 @@ def test_linear_models_with_broad_narrow_and_unexpected_posteriors(parameters, s
     assert_honest(evidence(model, y, task=normal(sd)), truth)
 
 
-def test_a_thin_curved_ridge_with_two_branches():
+def test_a_thin_curved_ridge_with_two_branches(monkeypatch):
     y = 0.7 * X + np.random.default_rng(0).normal(0, 0.004, len(X))
     slopes, step = np.linspace(0.6, 0.8, 4001, retstep=True)
     log_likelihood = stats.norm(slopes[:, None] * X, 0.004).logpdf(y).sum(axis=1)
     truth = logsumexp(log_likelihood + np.log(k0(slopes) / np.pi * step))
     model = {"use": lambda x, a, b: a * b * x, "priors": {"a": NORMAL, "b": NORMAL}}
+    assert_honest(evidence(model, [y], task=normal(0.004)), truth, within=0.1)
+    # Only some people reach the search for modes, whose climbs must cover the ridge's flanks.
+    monkeypatch.setattr("tellapart.inference.integration._SEARCHES", ())
     found = evidence(model, [y] * 16, task=normal(0.004))
     assert_honest(found, truth, within=0.1)
-    assert abs(found[0].mean() - truth) < 0.01  # A ridge's unvisited flanks would bias it.
+    assert abs(found[0].mean() - truth) < 0.01
 
 
 def test_eight_narrow_modes_of_unequal_weight():
