@@ -59,15 +59,15 @@ MODELS = {
 }
 
 
-def by_numpyro(python, dataset, kind):
+def by_peer(python, script, dataset, *arguments):
     rows = dataset.columns["problem"][-1] + 1
     tables = {name: dataset.columns[name].reshape(rows, -1) for name in ("choice", "reward")}
     person = dataset.columns["participant"].reshape(rows, -1)[:, 0]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data.npz"
         np.savez(path, person=person, **tables)
-        script = Path(__file__).parent / "peers" / "numpyro_fit.py"
-        return json.loads(run(script, path, kind, python=python)[2])
+        script = Path(__file__).parent / "peers" / script
+        return json.loads(run(script, path, *arguments, python=python)[2])
 
 
 def main(data=None, peer_python=None):
@@ -79,7 +79,7 @@ def main(data=None, peer_python=None):
         found = fit()
         print(f"{kind} parameters: {seconds:.2f} s, {found.diagnostics[kind]}", flush=True)
         if peer_python:
-            peer = by_numpyro(peer_python, dataset, kind)
+            peer = by_peer(peer_python, "numpyro_fit.py", dataset, kind)
             names = [f"{kind}.{k}.score_{of}" for of in ("mean", "sd") for k in model["priors"]]
             gaps = np.subtract([found.draws[name].mean() for name in names], peer["mean"])
             ratio = peer["seconds"] / seconds

@@ -1,5 +1,7 @@
 """Real data's evidence against closed forms and brute force, with errors that must be honest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,10 @@ from scipy.special import betaln, k0, logsumexp
 
 import tellapart as ta
 from tellapart.core.randomness import even_points
-from tellapart.inference.importance import adapted
+from tellapart.inference.importance import adapted, sample, sample_densely
+from tellapart.inference.mixture import Mixture
+from tellapart.inference.nested import sample_islands
+from tellapart.inference.ridges import allowing_for_ridges
 from tellapart.planning.people import gather, posteriors_of
 
 X = np.linspace(-1, 1, 12)
@@ -19,7 +24,7 @@ def polynomial(x, a, b=0, c=0, d=0, e=0, f=0):
     return a + x * (b + x * (c + x * (d + x * (e + x * f))))
 
 
-def evidence(model, responses, x=X, task=None, **columns):
+def gathered(model, responses, x=X, task=None, **columns):
     study = ta.make_study(
         task={"kind": "trials"} | (task or {}),
         design={"x": {"min": x.min(), "max": x.max() + 1}},
@@ -27,8 +32,11 @@ def evidence(model, responses, x=X, task=None, **columns):
     )
     people = np.arange(len(responses)).repeat(len(x))
     rows = {"participant": people, "x": np.resize(x, len(people)), "response": np.ravel(responses)}
-    ready = gather(study, ta.read_data(study, pd.DataFrame(rows | columns)), "this test")
-    found = posteriors_of(study, ready, 0, (0,))
+    return study, gather(study, ta.read_data(study, pd.DataFrame(rows | columns)), "this test")
+
+
+def evidence(*arguments, **options):
+    found = posteriors_of(*gathered(*arguments, **options), 0, (0,))
     return np.array([(each.log_evidence, each.error) for each in found]).T
 
 
@@ -52,18 +60,75 @@ def test_linear_models_with_broad_narrow_and_unexpected_posteriors(parameters, s
     assert_honest(evidence(model, y, task=normal(sd)), truth)
 
 
-def test_a_thin_curved_ridge_with_two_branches(monkeypatch):
-    y = 0.7 * X + np.random.default_rng(0).normal(0, 0.004, len(X))
-    slopes, step = np.linspace(0.6, 0.8, 4001, retstep=True)
-    log_likelihood = stats.norm(slopes[:, None] * X, 0.004).logpdf(y).sum(axis=1)
-    truth = logsumexp(log_likelihood + np.log(k0(slopes) / np.pi * step))
-    model = {"use": lambda x, a, b: a * b * x, "priors": {"a": NORMAL, "b": NORMAL}}
-    assert_honest(evidence(model, [y], task=normal(0.004)), truth, within=0.1)
-    # Only some people reach the search for modes, whose climbs must cover the ridge's flanks.
+def ridge(sd, branches, extra=0):
+    """A model whose slope is a product, a person's responses, and their true log evidence."""
+    y = 0.7 * X + np.random.default_rng(0).normal(0, sd, len(X))
+    slopes, step = np.linspace(0.7 - 4 * sd, 0.7 + 4 * sd, 401, retstep=True)
+    priors = {"a": NORMAL, "b": NORMAL}
+    density = k0(slopes) / np.pi
+    if branches == 1:
+        priors = {"a": "uniform(0, 1)", "b": "lognormal(0, 1)"}
+        density = np.exp(0.5) * stats.norm.sf(np.log(slopes) + 1)
+    powers = X[:, None] ** (2 * np.arange(extra))
+    noise = stats.multivariate_normal(cov=powers @ powers.T + sd**2 * np.eye(len(X)))
+    truth = logsumexp(noise.logpdf(y - slopes[:, None] * X) + np.log(density * step))
+    model = {
+        "use": lambda x, a, b, c=0, d=0, e=0: a * b * x + c + d * x**2 + e * x**4,
+        "priors": priors | dict.fromkeys("cde"[:extra], NORMAL),
+    }
+    return model, y, truth
+
+
+@pytest.mark.parametrize(("sd", "branches", "extra"), [(0.0005, 1, 0), (0.02, 1, 2), (0.1, 2, 3)])
+def test_the_ends_of_a_thin_curved_ridge_are_counted(sd, branches, extra):
+    model, y, truth = ridge(sd, branches, extra)
+    found = evidence(model, [y] * 6, task=normal(sd))
+    assert_honest(found, truth, within=0.03)
+    assert abs(found[0].mean() - truth) < 0.005
+
+
+def test_the_error_on_a_slight_bend_allows_for_what_a_sample_can_lack():
+    model, y, truth = ridge(0.14, branches=1, extra=2)
+    value, error = evidence(model, [y] * 100, task=normal(0.14))
+    assert np.sqrt(np.mean((value - truth) ** 2)) < 1.3 * np.sqrt(np.mean(error**2))
+    assert 0.005 < error.min() <= error.max() <= 0.01
+
+
+def test_nested_sampling_does_not_overstate_the_evidence_of_five_parameters():
+    model, y, truth = ridge(0.02, branches=2, extra=3)
+    study, people = gathered(model, [y], task=normal(0.02))
+    rng, prior = np.random.default_rng(0), study.models[0].prior
+    runs = [sample_islands(people.likelihoods[0], prior, rng) for _ in range(4)]
+    assert np.mean([each.log_evidence for each in runs]) == pytest.approx(truth, abs=0.17)
+
+
+def test_one_lucky_point_of_a_dense_sample_does_not_overrule_the_rest(monkeypatch):
+    model, y, truth = ridge(0.02, branches=1, extra=2)
+
+    def lucky(*arguments):
+        for rough in sample_densely(*arguments):
+            log_weight = rough.log_weight.copy()
+            log_weight[log_weight.argmax()] = truth + 5
+            yield replace(rough, log_weight=log_weight)
+
     monkeypatch.setattr("tellapart.inference.integration._SEARCHES", ())
-    found = evidence(model, [y] * 16, task=normal(0.004))
-    assert_honest(found, truth, within=0.1)
-    assert abs(found[0].mean() - truth) < 0.01
+    monkeypatch.setattr("tellapart.inference.integration.sample_densely", lucky)
+    assert_honest(evidence(model, [y], task=normal(0.02)), truth)
+
+
+def test_a_thin_mode_beside_a_broad_one_survives_the_search_for_a_ridge_s_ends():
+    def curve(x, a, b):
+        return np.minimum(1e7 * np.hypot(a - 1, b), np.sqrt(64 + (4 * a + 4) ** 2)) + 0 * x
+
+    model = {"use": curve, "priors": dict.fromkeys("ab", NORMAL)}
+    thin = stats.norm.logpdf([1, 0]).sum() + np.log(np.sqrt(2 * np.pi) * 1e-14)
+    broad = -32 + stats.norm(0, np.sqrt(17)).logpdf(4)
+    study, people = gathered(model, [[0.0]], np.zeros(1), normal(1))
+    rng, prior, likelihood = np.random.default_rng(0), study.models[0].prior, people.likelihoods[0]
+    roots = np.array([[1e-7 * np.eye(2), np.diag([0.25, 1])]])
+    (both,) = sample(likelihood, prior, Mixture.of(np.array([[[1, 0], [-1, 0]]]), roots), 8000, rng)
+    found = allowing_for_ridges(both, likelihood, prior, rng, 0.01)
+    assert_honest((found.log_evidence, found.error), np.logaddexp(thin, broad), within=0.05)
 
 
 def test_eight_narrow_modes_of_unequal_weight():

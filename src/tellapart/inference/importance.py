@@ -11,7 +11,7 @@ from tellapart.core.arrays import Array, Parameters, chunks, slices
 from tellapart.core.randomness import even_points, systematic
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, RULED_OUT
-from tellapart.inference.mixture import Mixture, fit_mixture, scale_root
+from tellapart.inference.mixture import EM_STEPS, Mixture, fit_mixture, scale_root
 from tellapart.inference.nodes import log_normal_density
 from tellapart.inference.posterior import SAMPLING, Posterior
 from tellapart.inference.weights import normalised
@@ -23,6 +23,8 @@ POINTS_AT_ONCE = 2**14
 _CELLS_AT_ONCE = 2**23
 _SHARED_AT_ONCE = 2**12
 """Of a dense sample: data sets times points that are held, and points that a model is given."""
+_DENSE_SHIFT = 0.1
+"""In z. Large samples overlap on the lattice, and would share their errors if they did not move."""
 _REACH = 8.0
 """In z, past both the prior's centre and the proposal's. Models are spared values beyond it."""
 _MOST_ROUNDS = 60
@@ -97,7 +99,9 @@ def sample_densely(
     People who met the same design then share the model's predictions.
     """
     for rows in chunks(len(likelihood), _CELLS_AT_ONCE / count):
-        z, drawn, log_weight = _drawn(prior, Mixture.standard(len(prior.axes)), count, rng)
+        standard = Mixture.standard(len(prior.axes))
+        centre = rng.normal(0, _DENSE_SHIFT, standard.centre.shape)
+        z, drawn, log_weight = _drawn(prior, standard._replace(centre=centre), count, rng)
         theta = {name: x[0] for name, x in drawn.items()}
         own = likelihood[rows]
         fits = np.empty((len(rows), z.shape[1]))
@@ -160,7 +164,11 @@ def adapted(
 
 
 def fitted(
-    posteriors: Sequence[Posterior], components: int, rng: np.random.Generator, trust: float = 0.0
+    posteriors: Sequence[Posterior],
+    components: int,
+    rng: np.random.Generator,
+    trust: float = 0.0,
+    steps: int = EM_STEPS,
 ) -> Mixture:
     """A proposal for each posterior, fitted to the points that it has.
 
@@ -177,7 +185,9 @@ def fitted(
             weight = trust * weight + (1 - trust) * capped(posterior.log_weight[None], least)[0]
         points.append(posterior.z[systematic(weight, count, rng.random())])
     pieces = chunks(len(points), POINTS_AT_ONCE / count)
-    parts = [fit_mixture(np.array([points[i] for i in rows]), components, rng) for rows in pieces]
+    parts = [
+        fit_mixture(np.array([points[i] for i in rows]), components, rng, steps) for rows in pieces
+    ]
     centres, roots, _ = zip(*parts, strict=True)
     return Mixture.of(np.concatenate(centres), np.concatenate(roots))
 

@@ -3,6 +3,7 @@
 1. With few parameters, quadrature on shared nodes.
 2. Importance sampling, with proposals that find their own way from the prior.
 3. Where those part company, or the model jumps, the same from a map of the whole prior.
+4. On a curved ridge, a sample from the whole prior as well, for the parts that proposals miss.
 """
 
 import math
@@ -22,6 +23,7 @@ from tellapart.inference.modes import Modes, find_modes
 from tellapart.inference.nested import nested_sample
 from tellapart.inference.posterior import EXACT, SAMPLING, Posterior
 from tellapart.inference.quadrature import on_shared_nodes
+from tellapart.inference.ridges import allowing_for_ridges
 from tellapart.models.prior import Prior
 
 TOLERANCE = 0.01
@@ -75,16 +77,18 @@ def find_posteriors(
     prior = belief.prior
     known = belief.closed_form(likelihood)
     for rows in chunks(len(likelihood), _PEOPLE_AT_ONCE):
-        for row, posterior in zip(
-            rows, _find(belief, likelihood[rows], rng, tolerance), strict=True
-        ):
+        for row, found in zip(rows, _find(belief, likelihood[rows], rng, tolerance), strict=True):
             if known is not None:
-                yield _with_evidence(posterior, known.log_evidence[row])
-            elif prior.constraint and posterior.method != EXACT:
+                yield _with_evidence(found, known.log_evidence[row])
+                continue
+            posterior = found
+            if found.method == SAMPLING and not found.is_ruled_out and found.error < _FOUND_ONCE:
+                own = likelihood[np.array([row])]
+                posterior = allowing_for_ridges(found, own, prior, rng, tolerance)
+            if prior.constraint and posterior.method != EXACT:
                 error = math.hypot(posterior.error, prior.allowed.log_mass_se)
-                yield replace(posterior, known_error=error)
-            else:
-                yield posterior
+                posterior = replace(posterior, known_error=error)
+            yield posterior
 
 
 def refined(
@@ -250,7 +254,11 @@ def _mapped(
             rough = climbed
     nested = nested_sample(likelihood, prior, rng)
     start = replace(rough.draws(len(nested), rng).pooled(nested), known_error=math.inf)
-    rough = nested if nested.is_better_than(rough) else rough
+    # One point can carry far too much by luck. It shows a new mode only if it fits better.
+    fits_better = rough.log_likelihood.max() > nested.log_likelihood.max()
+    is_luck = rough.error > _FOUND_ONCE and not fits_better
+    if is_luck or nested.is_better_than(rough):
+        rough = nested
     found = _closed_in(start, rough, likelihood, prior, rng, tolerance)
     if rough.error > _FOUND_ONCE and belief.layout.has_slopes:
         return replace(found, known_error=max(found.error, rough.error))
@@ -270,8 +278,7 @@ def _closed_in(
         [start], likelihood, prior, rng, tolerance, _COMPONENTS_FOR_MODES, trust=_TRUST
     )
     # A proposal that misses part of the posterior gives too little evidence, and cannot know it.
-    is_covered = fine.log_evidence >= rough.log_evidence - 3 * math.hypot(rough.error, fine.error)
-    return fine if is_covered and fine.error < rough.error else rough
+    return fine if fine.error < rough.error and not rough.exceeds(fine) else rough
 
 
 def _have_met(proposal: Mixture) -> Array:

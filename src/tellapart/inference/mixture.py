@@ -21,7 +21,7 @@ _SLOTS = 8
 """The prior gets at most one in this many of the draws."""
 _LEAST_LATTICE = 2**15
 """So many points leave no bias that thousands of people could add up."""
-_EM_STEPS = 4
+EM_STEPS = 4
 """A rough fit serves, since the weights correct it. Twice as many add a tenth to its worth."""
 _LEAST_VARIANCE = 1e-13
 """Of a fitted component, as a share of all the points'. Rounding would swamp a smaller one."""
@@ -88,9 +88,9 @@ class Mixture(NamedTuple):
             by_turn[..., first : first + slots] = own.reshape(rows, axes, turns, slots)
             first += slots
         z = by_turn.reshape(rows, axes, -1)
-        return z.swapaxes(1, 2), self._log_density(z)
+        return z.swapaxes(1, 2), self.log_density(z)
 
-    def _log_density(self, z: Array) -> Array:
+    def log_density(self, z: Array) -> Array:
         """At z [data sets, axes, points]."""
         log_peaks = self._log_peaks() + np.log(np.divide(self.slots, sum(self.slots)))
         highest = log_peaks.max(axis=1, keepdims=True)
@@ -110,7 +110,9 @@ class Mixture(NamedTuple):
         return constant - _log_determinant(self.root)
 
 
-def fit_mixture(z: Array, components: int, rng: np.random.Generator) -> Mixture:
+def fit_mixture(
+    z: Array, components: int, rng: np.random.Generator, steps: int = EM_STEPS
+) -> Mixture:
     """To equally weighted points [data sets, points, axes], by k-means++ and a few steps of EM."""
     mean = z.mean(axis=1, keepdims=True)
     moves = (z - mean).swapaxes(1, 2)
@@ -121,7 +123,7 @@ def fit_mixture(z: Array, components: int, rng: np.random.Generator) -> Mixture:
     terms = _quadratic_terms(standard)
     distances = _distances_to_seeds(standard, components, rng)
     centre, root = _moments(terms, distances == distances.min(axis=1, keepdims=True))
-    for _ in range(_EM_STEPS):
+    for _ in range(steps):
         log_density = -0.5 * _squared_distances(terms, centre, root)
         log_density -= _log_determinant(root)[..., None]
         log_density -= log_density.max(axis=1, keepdims=True)

@@ -6,6 +6,7 @@ narrow peak stands on a broad base.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -17,14 +18,13 @@ from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO
 from tellapart.inference.mixture import Mixture, fit_mixture
 from tellapart.inference.nodes import log_normal_density
-from tellapart.inference.posterior import SAMPLING, Posterior
-from tellapart.inference.weights import relative
+from tellapart.inference.posterior import BLOCKS, SAMPLING, Posterior
 from tellapart.models.prior import Prior
 
-_ISLANDS = 12
+_ISLANDS = BLOCKS
 """Populations that never mix, so that the scatter of their estimates shows the error."""
-_PARTICLES = 256
-_LEFT_BEHIND = 160
+_PARTICLES = 192
+_LEFT_BEHIND = 120
 """At each level, so that the volume above the floor falls by about one nat."""
 _MOVES = 10
 """Metropolis steps at each level, which leave few copies of a resampled particle."""
@@ -48,7 +48,10 @@ def nested_sample(likelihood: Likelihood, prior: Prior, rng: np.random.Generator
     The levels also make a proposal that spans every scale from the prior's to the peak's. Where
     that suits, importance sampling from it is the more precise.
     """
-    found, z = _levels(likelihood, prior, rng)
+    islands = sample_islands(likelihood, prior, rng)
+    found = islands.draws(_ISLANDS * _PARTICLES, rng)
+    axes = len(prior.axes)
+    z = np.hstack([*islands.z.reshape(_ISLANDS, -1, _PARTICLES, axes)])  # [levels, points, axes]
     z = z[:: math.ceil(len(z) / _MOST_COMPONENTS)]
     by_level = fit_mixture(z, 1, rng)
     proposal = Mixture.of(by_level.centre.swapaxes(0, 1), by_level.root.swapaxes(0, 1))
@@ -56,10 +59,16 @@ def nested_sample(likelihood: Likelihood, prior: Prior, rng: np.random.Generator
     return sampled if sampled.is_better_than(found) else found
 
 
-def _levels(
-    likelihood: Likelihood, prior: Prior, rng: np.random.Generator
-) -> tuple[Posterior, Array]:
-    """The posterior as equally weighted points, and z [levels, particles, axes]."""
+def sample_islands(
+    likelihood: Likelihood,
+    prior: Prior,
+    rng: np.random.Generator,
+    spread: float = 1.0,
+) -> Posterior:
+    """Every particle of one data set, island by island, and within each level by level.
+
+    The particles may `spread` wider than the prior, which their weights undo.
+    """
 
     def log_likelihood(tried: Array) -> Array:
         farthest = np.abs(z).max() + _REACH
@@ -67,7 +76,7 @@ def _levels(
         theta, tilt = prior.from_normal(near.reshape(1, -1, len(prior.axes)))
         return np.maximum(likelihood.paired(theta) + tilt, LOG_ZERO).reshape(z.shape[:-1])
 
-    z = rng.standard_normal((_ISLANDS, _PARTICLES, len(prior.axes)))
+    z = spread * rng.standard_normal((_ISLANDS, _PARTICLES, len(prior.axes)))
     fit = log_likelihood(z)
     islands = np.arange(_ISLANDS)[:, None]
     log_share = np.full((_ISLANDS, 1), -math.log(_PARTICLES))  # Of the prior, for each particle.
@@ -93,25 +102,30 @@ def _levels(
         for _ in range(_MOVES):
             tried = z + _differences(z, stride, rng)
             new = log_likelihood(tried)
-            gain = log_normal_density(tried) - log_normal_density(z)
+            gain = log_normal_density(tried / spread) - log_normal_density(z / spread)
             taken = (gain > -rng.standard_exponential(fit.shape)) & (new >= floor)
             z[taken] = tried[taken]
             fit[taken] = new[taken]
             stride *= math.exp(taken.mean() - _ACCEPTANCE)
-    evidence = relative(log_evidence)
-    error = evidence.std(ddof=1) / evidence.mean() / math.sqrt(_ISLANDS) if has_ended else math.inf
-    z, fit, log_weight = (np.concatenate(each) for each in zip(*levels, strict=True))
+    z, fit, log_weight = (np.hstack(each) for each in zip(*levels, strict=True))
     z = z.reshape(fit.size, -1)
+    log_spread_density = log_normal_density(z / spread) - len(prior.axes) * math.log(spread)
+    log_weight = log_weight.ravel() + log_normal_density(z) - log_spread_density
     theta, tilt = prior.from_normal(z)
     fit = fit.ravel() - tilt.clip(LOG_ZERO)
-    found = Posterior(z, theta, fit, log_weight.ravel() - math.log(_ISLANDS), SAMPLING, error)
-    return found.draws(_ISLANDS * _PARTICLES, rng), z.reshape(len(levels), -1, len(prior.axes))
+    found = Posterior(z, theta, fit, log_weight - math.log(_ISLANDS), SAMPLING)
+    return found if has_ended else replace(found, known_error=math.inf)
 
 
 def _differences(z: Array, stride: float, rng: np.random.Generator) -> Array:
-    """For each particle, a multiple of the line between two others of its island."""
+    """For each particle, a multiple of the line between two others of its island.
+
+    Resampling leaves relatives side by side, so the two come from the half that is farthest from
+    it. A line to its own copy would draw particles inward, and overstate the evidence.
+    """
     shape = z.shape[:-1]
-    start, end = z[np.arange(_ISLANDS)[:, None], rng.integers(_PARTICLES, size=(2, *shape))]
+    gaps = rng.integers(_PARTICLES // 4, 3 * _PARTICLES // 4, size=(2, *shape))
+    start, end = z[np.arange(_ISLANDS)[:, None], (np.arange(_PARTICLES) + gaps) % _PARTICLES]
     strides = stride * np.exp(rng.standard_normal(shape))
     strides[rng.random(shape) < _JUMPS] = 1
     return strides[..., None] * (end - start)

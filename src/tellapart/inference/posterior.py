@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from tellapart.core.arrays import Array, Parameters
 from tellapart.core.randomness import systematic
@@ -88,12 +89,14 @@ class Posterior:
 
     def is_better_than(self, other: "Posterior") -> bool:
         """A sample that misses a mode has too little evidence, however small its own error is."""
-        if other.is_ruled_out:
+        if other.is_ruled_out or self.exceeds(other):
             return True
-        gain = self.log_evidence - other.log_evidence
-        if abs(gain) > _DISAGREEMENT * math.hypot(self.error, other.error):
-            return gain > 0
-        return self.error < other.error
+        return self.error < other.error and not other.exceeds(self)
+
+    def exceeds(self, other: "Posterior") -> bool:
+        """Whether it has more evidence than their errors can explain."""
+        margin = _DISAGREEMENT * math.hypot(self.error, other.error)
+        return self.log_evidence > other.log_evidence + margin
 
     def mean(self, name: str) -> float:
         return float(self.weight @ self.theta[name])
@@ -123,23 +126,34 @@ class Posterior:
             order = np.arange(len(self))
         picks = rng.permutation(order[systematic(self.weight[order], count, rng.random())])
         share = max(self.log_evidence - math.log(count), LOG_ZERO)
+        return self.at(picks, np.full(count, share), self.error)
+
+    def at(self, picks: Array, log_weight: Array, known_error: float | None = None) -> "Posterior":
+        """These of its points, with new weights."""
         theta = {name: values[picks] for name, values in self.theta.items()}
         fit = self.log_likelihood[picks]
         return Posterior(
-            self.z.take(picks, axis=0), theta, fit, np.full(count, share), self.method, self.error
+            self.z.take(picks, axis=0), theta, fit, log_weight, self.method, known_error
         )
 
     def pooled(self, other: "Posterior") -> "Posterior":
         """With an independent sample of the same posterior. Each counts as its number of points."""
-        both = self, other
         shares = np.array([len(self), len(other)]) / (len(self) + len(other))
+        return self._beside(other, np.log(shares), shares)
+
+    def joined(self, other: "Posterior") -> "Posterior":
+        """With an independent sample of another part of the posterior, whose evidence adds."""
+        shares = softmax([logsumexp(self.log_weight), logsumexp(other.log_weight)])
+        return self._beside(other, np.zeros(2), shares)
+
+    def _beside(self, other: "Posterior", log_factors: Array, shares: Array) -> "Posterior":
+        """Both sets of points. Their weights take these factors, and their errors these shares."""
+        both = self, other
         return Posterior(
             np.concatenate([each.z for each in both]),
             {name: np.concatenate([each.theta[name] for each in both]) for name in self.theta},
             np.concatenate([each.log_likelihood for each in both]),
-            np.append(
-                self.log_weight + math.log(shares[0]), other.log_weight + math.log(shares[1])
-            ),
+            np.append(self.log_weight + log_factors[0], other.log_weight + log_factors[1]),
             self.method,
             math.hypot(*shares * [self.error, other.error]),
         )
