@@ -6,6 +6,8 @@ from studies import bandit
 
 import tellapart as ta
 from tellapart.planning.retest import Estimates, _summaries
+from tellapart.planning.thoroughness import thoroughness_needed
+from tellapart.reading.design import read_design
 
 
 def test_normal_measurements_have_the_classical_reliability(tmp_path):
@@ -72,6 +74,25 @@ def test_a_parameter_whose_sign_cannot_be_told_is_not_recovered(monkeypatch):
     row = ta.recover(study, "x=0,1,2", se=1, seed=1).rows[0]
     assert row["coverage"] > 0.88
     assert abs(row["correlation"]) < 3 * row["correlation_se"]
+
+
+def test_intervals_cover_where_parameters_trade_off_along_a_thin_curved_ridge():
+    priors = {"a": "uniform(0, 5)", "b": "lognormal(0, 1)"}
+    models = {"m": {"use": lambda lag, a, b: a * np.exp(-b * lag), "priors": priors}}
+    task = {"kind": "trials", "response": "normal", "sd": 0.006}
+    study = ta.make_study(task=task, design={"lag": [1]}, models=models)
+    for row in ta.recover(study, "lag=1", se=0.5, seed=1).rows:
+        assert row["coverage"] == pytest.approx(0.95, abs=0.02)
+
+
+def test_modes_too_thin_for_any_starts_get_the_methods_for_real_data(monkeypatch):
+    monkeypatch.setattr("tellapart.planning.thoroughness._PILOT_PEOPLE", 32)
+    models = {"m": {"use": lambda x, a: np.sin(a * x), "priors": {"a": "uniform(0, 3000)"}}}
+    task = {"kind": "trials", "response": "normal", "sd": 0.001}
+    study = ta.make_study(task=task, design={"x": {"min": 1, "max": 2}}, models=models)
+    design = read_design(study, "x=1,1.414,1.732")
+    belief = study.task.belief(study.models[0], [design])
+    assert thoroughness_needed(study.task, belief, design, 0.01, (1,)) is None
 
 
 def test_coverage_is_not_lowered_by_knowing_a_posterior_from_few_points():

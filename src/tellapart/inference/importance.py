@@ -121,10 +121,10 @@ def sample_prior(prior: Prior, count: int) -> Posterior:
 
 
 def scattered(data_sets: int, starts: int, axes: int, rng: np.random.Generator) -> Mixture:
-    """For each data set, components that lie all over the prior."""
-    places = ndtri(even_points(starts, axes, rng.random(axes)))
+    """Components all over the prior. Each data set has its own, so that they share no gap."""
+    places = even_points(starts, axes, rng.random((data_sets, 1, axes)))
     root = np.tile(_SCATTERED_SCALE * np.eye(axes), (data_sets, starts, 1, 1))
-    return Mixture.of(np.tile(places, (data_sets, 1, 1)), root)
+    return Mixture.of(ndtri(places), root)
 
 
 def adapted(

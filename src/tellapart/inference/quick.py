@@ -60,7 +60,7 @@ def quick_samples(
             yield rows[part], weighed(own, prior, proposal.for_rows(part), count, rng)
 
     for rows in chunks(len(likelihood), POINTS_AT_ONCE / points_a_step(len(prior.axes))):
-        first = _first_proposal(likelihood[rows], prior, nodes, rng, for_tails)
+        first = first_proposal(likelihood[rows], prior, nodes, rng, for_tails)
         is_poor = []
         for part, sample in drawn(rows, first):
             yield part, sample
@@ -90,7 +90,7 @@ def proposal_cost(likelihood: Likelihood, axes: int) -> int:
     return _ADAPTING_AN_AXIS * axes
 
 
-def _first_proposal(
+def first_proposal(
     likelihood: Likelihood, prior: Prior, nodes: NodesAt, rng: np.random.Generator, for_tails: bool
 ) -> Mixture:
     """Laplace's approximation, or where that would mislead, one with the posterior's moments."""

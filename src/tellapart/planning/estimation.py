@@ -17,8 +17,9 @@ from tellapart.models.prior import Prior
 from tellapart.population.fitting import Population
 from tellapart.population.samples import Samples
 
-_ROUGH_TOLERANCE = 0.1
-"""Enough to find a posterior's shape, from which fresh samples are then drawn."""
+_ROUGH_TOLERANCE = 0.02
+"""Enough to find a posterior's shape, from which fresh samples are then drawn. One that lacked more
+of a ridge would give too short an interval."""
 _POINTS = 256
 """Stand for a population, and give its mean to about 0.005 of the sd between people."""
 _POINTS_WITH_CONSTRAINT = 4096

@@ -18,6 +18,7 @@ from tellapart.planning.evaluate import checked_error
 from tellapart.planning.fit import with_parameters_to_fit
 from tellapart.planning.results import record
 from tellapart.planning.retest import Estimates, two_sessions
+from tellapart.planning.thoroughness import thoroughness_needed
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.study import Study
 from tellapart.tasks.task import Task
@@ -128,10 +129,12 @@ def _until_precise(
 ) -> tuple[Array, list[Estimates]]:
     """The weights of as many people as the errors need, and each parameter's estimates."""
     parts: list[tuple[Array, Array]] = []
+    pilot = (*stream, _MOST_JOBS)
+    thoroughness = thoroughness_needed(task, belief, design, min(target, ERROR), pilot)
     wanted = _FIRST_JOBS
     while True:
         streams = [(*stream, number) for number in range(len(parts), wanted)]
-        parts += spread(partial(two_sessions, task, belief, design), streams)
+        parts += spread(partial(two_sessions, task, belief, design, thoroughness), streams)
         weight, table = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
         found = list(map(Estimates, *table))
         worst = max(_worst_error(_measures(own, weight)) for own in found)

@@ -11,9 +11,9 @@ from tellapart.inference.belief import Belief
 from tellapart.inference.integration import find_posteriors
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.nodes import log_normal_density
-from tellapart.inference.posterior import INTERVAL, Posterior
-from tellapart.inference.quick import quick_samples
+from tellapart.inference.posterior import INTERVAL
 from tellapart.planning.estimation import separate_draws, tolerance_for
+from tellapart.planning.thoroughness import Thoroughness, samples
 from tellapart.tasks.task import Task
 
 _PEOPLE_A_JOB = 128
@@ -22,15 +22,8 @@ _EVEN_SHARE = 0.15
 _EVEN_REACH = 4.5
 """This share of the normal scores is drawn evenly, out to that far. The tails of a skewed parameter
 carry its variance, and would otherwise take ten times the people."""
-_POINTS = 512
-"""Of each posterior."""
-_LEAST_EFFECTIVE = 60
-"""A quick sample in which fewer points count only guides a better one."""
-_FAR_SDS = 8
-_FAR_TAIL = 1e-6
-_MOST_MISSED = 3
-"""The truth is hardly ever so far from a posterior in both ways. If it is in more of a job's
-sessions than this, quick samples miss modes of this model, and none of them is trusted."""
+_DRAWS = 512
+"""From a posterior that took real data's methods."""
 
 
 class Estimates(NamedTuple):
@@ -56,7 +49,9 @@ class Estimates(NamedTuple):
         return (self.points * self.tail + 1 / 2) / (self.points + 1) >= INTERVAL[0]
 
 
-def two_sessions(task: Task, belief: Belief, design: Design, stream: Stream) -> tuple[Array, Array]:
+def two_sessions(
+    task: Task, belief: Belief, design: Design, thoroughness: Thoroughness | None, stream: Stream
+) -> tuple[Array, Array]:
     """People's weights, and [the fields of `Estimates`, parameters, sessions, people]."""
     rng = generator(stream)
     once, weight = _people(belief, rng)
@@ -64,12 +59,10 @@ def two_sessions(task: Task, belief: Belief, design: Design, stream: Stream) -> 
     data = task.simulate(belief.model, design, theta, _SESSIONS * _PEOPLE_A_JOB, rng)
     (likelihood,) = task.likelihoods([belief.model], data)
     truth = _table(belief, theta)
-    found = None
-    if belief.layout.has_slopes and not belief.needs_nodes:
-        found = _quick(belief, likelihood, truth, (*stream, 0))
-    if found is None or np.sum(weight * _is_missed(found).reshape(_SESSIONS, -1)) > _MOST_MISSED:
-        guides = list(find_posteriors(belief, likelihood, rng, tolerance_for(belief.model)))
-        found = _guided(belief, likelihood, guides, truth, (*stream, 1))
+    if thoroughness is None:
+        found = _as_if_real(belief, likelihood, truth, (*stream, 0))
+    else:
+        found = _sampled(belief, likelihood, truth, thoroughness, rng)
     return weight, found.reshape(*found.shape[:2], _SESSIONS, _PEOPLE_A_JOB)
 
 
@@ -88,35 +81,27 @@ def _people(belief: Belief, rng: np.random.Generator) -> tuple[Parameters, Array
     return prior.from_normal(z)[0], np.prod(usual_density / density, axis=1)
 
 
-def _quick(belief: Belief, likelihood: Likelihood, truth: Array, stream: Stream) -> Array:
-    """As `_summaries`, with no search for other modes."""
-    rng = generator(stream)
+def _sampled(
+    belief: Belief,
+    likelihood: Likelihood,
+    truth: Array,
+    thoroughness: Thoroughness,
+    rng: np.random.Generator,
+) -> Array:
+    """As `_summaries`, by importance sampling."""
     found = np.empty((len(Estimates._fields), *truth.shape))
-    guides: dict[int, Posterior] = {}
-    samples = quick_samples(likelihood, belief.prior, belief.nodes, _POINTS, rng, for_tails=True)
-    for rows, sample in samples:
+    for rows, _, sample in samples(belief, likelihood, thoroughness, rng):
         found[..., rows] = _summaries(truth[:, rows], _table(belief, sample.theta), sample.weight)
-        guides.update(zip(rows.tolist(), map(sample.posterior, range(len(rows))), strict=True))
-    rough = np.array([row for row in guides if guides[row].effective_size < _LEAST_EFFECTIVE])
-    if len(rough):
-        own = likelihood[rough], [guides[row] for row in rough], truth[:, rough]
-        found[..., rough] = _guided(belief, *own, (*stream, 0))
     return found
 
 
-def _guided(
-    belief: Belief, likelihood: Likelihood, guides: list[Posterior], truth: Array, stream: Stream
-) -> Array:
-    """As `_summaries`, from fresh draws about these rough posteriors."""
-    draws = separate_draws(belief.model, likelihood, guides, _POINTS, (*stream, 0))
-    values = generator(stream).permutation(_table(belief, draws), axis=1).swapaxes(1, 2)
-    return _summaries(truth, values, np.full(values.shape[1:], 1 / _POINTS))
-
-
-def _is_missed(summaries: Array) -> Array:
-    found = Estimates(*summaries)
-    is_far = np.abs(found.truth - found.mean) > _FAR_SDS * found.sd
-    return np.any(is_far & (found.tail < _FAR_TAIL), axis=0)
+def _as_if_real(belief: Belief, likelihood: Likelihood, truth: Array, stream: Stream) -> Array:
+    """As `_summaries`, from the draws that `fit` would take for each session alone."""
+    rng = generator(stream)
+    guides = list(find_posteriors(belief, likelihood, rng, tolerance_for(belief.model)))
+    draws = separate_draws(belief.model, likelihood, guides, _DRAWS, (*stream, 0))
+    values = rng.permutation(_table(belief, draws), axis=1).swapaxes(1, 2)
+    return _summaries(truth, values, np.full(values.shape[1:], 1 / _DRAWS))
 
 
 def _table(belief: Belief, theta: Parameters) -> Array:
