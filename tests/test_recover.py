@@ -5,8 +5,7 @@ import pytest
 from studies import bandit
 
 import tellapart as ta
-from tellapart.planning.retest import Estimates, _summaries
-from tellapart.planning.thoroughness import thoroughness_needed
+from tellapart.planning.retest import Estimates, _summaries, thoroughness_needed
 from tellapart.reading.design import read_design
 
 
@@ -86,7 +85,7 @@ def test_intervals_cover_where_parameters_trade_off_along_a_thin_curved_ridge():
 
 
 def test_modes_too_thin_for_any_starts_get_the_methods_for_real_data(monkeypatch):
-    monkeypatch.setattr("tellapart.planning.thoroughness._PILOT_PEOPLE", 32)
+    monkeypatch.setattr("tellapart.planning.retest._PILOT_PEOPLE", 32)
     models = {"m": {"use": lambda x, a: np.sin(a * x), "priors": {"a": "uniform(0, 3000)"}}}
     task = {"kind": "trials", "response": "normal", "sd": 0.001}
     study = ta.make_study(task=task, design={"x": {"min": 1, "max": 2}}, models=models)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import logsumexp
 from scipy.stats import norm
 
@@ -18,7 +19,14 @@ from tellapart.responses.likelihood import DensityLikelihood
 from tellapart.scoring.estimates import settle
 from tellapart.scoring.scorer import prepare
 from tellapart.scoring.utilities import UTILITIES
+from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.selection import Selection
+
+
+def quick_evidence(likelihood, belief, points):
+    rng = np.random.default_rng(points)
+    samples = quick.quick_samples(likelihood, belief.prior, belief.nodes, points, rng)
+    return quick.evidence_of(samples, len(likelihood))
 
 
 def evidence_by_sampling(mean, priors, x, level):
@@ -72,7 +80,7 @@ def test_data_that_a_model_rules_out_are_soon_given_up():
     data = analysis.simulate(0, design, 10, (1,))
     likelihood, rival = analysis.outcomes(data, design, 0).likelihoods[1], analysis.beliefs[1]
     calls.clear()
-    found = quick.sampled_evidence(likelihood, rival.prior, rival.nodes, 64)
+    found = quick_evidence(likelihood, rival, 64)
     assert (found.log_evidence == -np.inf).all()
     assert len(calls) < 50
 
@@ -105,7 +113,7 @@ def test_a_score_s_evidence_holds_a_broad_mode_beside_a_higher_thin_one(d):
     data = analysis.simulate(0, design, 40, (1,))
     likelihood, belief = analysis.outcomes(data, design, 0).likelihoods[0], analysis.beliefs[0]
     careful = find_posteriors(belief, likelihood, np.random.default_rng(1), 0.2)
-    found = quick.sampled_evidence(likelihood, belief.prior, belief.nodes, 256).log_evidence
+    found = quick_evidence(likelihood, belief, 256).log_evidence
     assert np.abs(found - [each.log_evidence for each in careful]).max() < 1
 
 
@@ -246,3 +254,36 @@ def test_many_points_are_chosen_row_by_row_if_they_can_be_listed(points, variabl
         models={"m": {"use": chance, "priors": {"p": "beta(2, 2)"}}},
     )
     assert isinstance(study.task.spaces(study.models)[0], Selection) == is_listed
+
+
+RIDGE = {
+    "use": lambda x, a, b, c, d: np.select([x == 0, x == 1], [a * b, c], d),
+    "priors": {"a": "uniform(0, 1)", "b": "lognormal(0, 1)"} | dict.fromkeys("cd", "normal(0, 1)"),
+}
+
+
+def test_what_is_learned_about_parameters_on_a_thin_curved_ridge():
+    sd = 0.02
+    task = {"kind": "trials", "response": "normal", "sd": sd}
+    study = ta.make_study(task=task, design={"x": [0, 1, 2]}, models={"m": RIDGE})
+    # The product's density, blurred by the noise, gives the entropy of the first response.
+    products, step = np.linspace(1e-3, 400, 200_000, retstep=True)
+    chances = np.exp(0.5) * stats.norm.sf(np.log(products) + 1) * step
+    chances = np.convolve(chances, stats.norm(0, sd).pdf(np.arange(-60, 61) * step) * step)
+    first = stats.entropy(chances) + np.log(step) - stats.norm(0, sd).entropy()
+    found = ta.evaluate(study, "x=0,1,2", seed=1)
+    assert found.value == pytest.approx(first + np.log1p(sd**-2), abs=3 * found.se)
+
+
+def test_a_cohort_s_samples_cover_a_thin_curved_ridge():
+    task = {"kind": "trials", "response": "normal", "sd": 0.02}
+    study = ta.make_study(task=task, design={"x": [0, 1, 2]}, models={"m": RIDGE})
+    design, rng = read_design(study, "x=0,1,2"), np.random.default_rng(0)
+    analysis = Analysis.for_designs(study.task, study.models, [design]).piloted(design, 0.08)
+    (belief,) = analysis.beliefs
+    theta = {name: np.full(100, 0.8) for name in "abcd"}
+    data = study.task.simulate(belief.model, design, theta, 100, rng)
+    (likelihood,) = study.task.likelihoods(study.models, data)
+    found = Samples.quick(belief.prior, likelihood, 256, rng, belief.starts).rounds[0].log_evidence
+    truth = np.log(np.exp(0.5) * stats.norm.sf(np.log(0.64) + 1)) + 2 * stats.norm.logpdf(0.8)
+    assert found.mean() == pytest.approx(truth, abs=0.05)

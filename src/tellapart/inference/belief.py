@@ -1,6 +1,7 @@
 """What is believed about one model's parameters: it gives draws, evidence and best fits."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,12 @@ from tellapart.core.arrays import Array, Parameters
 from tellapart.core.errors import TellapartError
 from tellapart.inference import laplace, quick
 from tellapart.inference.fit import best_fit
+from tellapart.inference.importance import Weighed
 from tellapart.inference.likelihood import Evidence, Likelihood
 from tellapart.inference.node_density import FisherDistance
 from tellapart.inference.nodes import Layout, Nodes
 from tellapart.inference.nuisance import GivenInterest, nuisance_prior
+from tellapart.inference.thoroughness import Thoroughness, samples
 from tellapart.models.model import Model
 
 if TYPE_CHECKING:
@@ -32,7 +35,8 @@ _PILOT_ROWS = 24
 _RESOLVED = 0.25
 """A posterior is broad if its effective nodes are this share of the points that it would get."""
 _POINTS_AN_AXIS, _ADAPTED_POINTS_AN_AXIS = 8, 32
-"""Of importance sampling, doubled for each level past the shared nodes."""
+_POINTS_A_START = 32
+"""Of importance sampling, each doubled for each level past the shared nodes."""
 _STARTS = 300
 """Nodes at level 0, from the best of which a fit starts."""
 
@@ -46,6 +50,10 @@ class Belief:
 
     has_density = True
     """Whether the prior has one between the nodes, so that it can be sampled."""
+    starts = 0
+    """Of each sample's proposal, where a pilot has shown that quick ones miss too much."""
+    missed = 0.0
+    """The share of a posterior that they still miss, if no number of starts was enough."""
 
     def __init__(self, model: Model, fisher_distance: FisherDistance | None) -> None:
         self.model, self.prior = model, model.prior
@@ -114,8 +122,15 @@ class Belief:
                 narrow = np.flatnonzero(sums.resolved < _RESOLVED * points)
         if len(narrow):
             own = likelihood if len(narrow) == len(likelihood) else likelihood[narrow]
-            found[:, narrow] = quick.sampled_evidence(own, self.prior, self.nodes, points)
+            found[:, narrow] = quick.evidence_of(self._samples(own, points), len(own))
         return Evidence(*found)
+
+    def _samples(self, likelihood: Likelihood, points: int) -> Iterator[tuple[Array, Weighed]]:
+        rng = np.random.default_rng(points)
+        if not self.starts:
+            return quick.quick_samples(likelihood, self.prior, self.nodes, points, rng)
+        found = samples(likelihood, self.prior, self.nodes, Thoroughness(self.starts, points), rng)
+        return ((rows, sample) for rows, sample, _ in found)
 
     def evidence_given(self, likelihood: Likelihood, truth: Parameters, level: int) -> Array:
         """log p(y | phi), for each data set's own true values phi of the parameters of interest."""
@@ -165,13 +180,18 @@ class Belief:
 
     def own_nodes(self, likelihood: Likelihood, excess: int) -> int:
         """About how many likelihoods a data set needs, so many levels past the shared nodes."""
-        finding = quick.proposal_cost(likelihood, len(self.prior.axes))
+        axes = len(self.prior.axes)
+        finding = quick.proposal_cost(likelihood, axes)
+        if self.starts:
+            finding = self.starts * quick.ADAPTING_AN_AXIS * axes
         return finding + self._points(likelihood, excess)
 
     def closed_form(self, likelihood: Likelihood) -> Evidence | None:
         return likelihood.closed_form(self.prior)
 
     def _points(self, likelihood: Likelihood, excess: int) -> int:
+        if self.starts:
+            return _POINTS_A_START * (self.starts + 1) * 2**excess
         each = _POINTS_AN_AXIS if likelihood.is_near_normal else _ADAPTED_POINTS_AN_AXIS
         return each * len(self.prior.axes) * 2**excess
 

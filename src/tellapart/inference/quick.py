@@ -33,7 +33,7 @@ _LEAST_VARIANCE = 0.02
 """In z, for what lies between the nodes."""
 _WIDENING = 1.25
 """Moments from few points are too narrow more often than too wide."""
-_ADAPTING_AN_AXIS = 160
+ADAPTING_AN_AXIS = 160
 """About the likelihoods that it takes to adapt a proposal."""
 _LEAST_EFFICIENCY = 0.1
 """With fewer effective points than this share, the posterior is too unlike its proposal."""
@@ -72,12 +72,10 @@ def quick_samples(
             yield from drawn(rows[poor], second)
 
 
-def sampled_evidence(likelihood: Likelihood, prior: Prior, nodes: NodesAt, count: int) -> Evidence:
-    """From `count` points each."""
-    found = Evidence(*np.empty((2, len(likelihood))))
-    for rows, sample in quick_samples(
-        likelihood, prior, nodes, count, np.random.default_rng(count)
-    ):
+def evidence_of(samples: Iterator[tuple[Array, Weighed]], data_sets: int) -> Evidence:
+    """From each data set's last sample."""
+    found = Evidence(*np.empty((2, data_sets)))
+    for rows, sample in samples:
         found.log_evidence[rows] = restore_zeros(sample.log_evidence)
         found.gain[rows] = np.einsum("rn,rn->r", sample.weight, sample.fit) - sample.log_evidence
     return found
@@ -87,7 +85,7 @@ def proposal_cost(likelihood: Likelihood, axes: int) -> int:
     """About how many likelihoods it takes to find one data set's proposal."""
     if likelihood.is_near_normal:
         return laplace.search_cost(likelihood, axes)
-    return _ADAPTING_AN_AXIS * axes
+    return ADAPTING_AN_AXIS * axes
 
 
 def first_proposal(

@@ -204,7 +204,8 @@ def _simulated(
     for index in analysis.generating:
         rival = analysis.models[index]
         if analysis.is_bayesian and rival.prior.movable:
-            found.append(Samples.quick(rival.prior, outcomes.likelihoods[index], _SAMPLES, rng))
+            likelihood, starts = outcomes.likelihoods[index], analysis.beliefs[index].starts
+            found.append(Samples.quick(rival.prior, likelihood, _SAMPLES, rng, starts))
         else:
             found.append(Samples.of_evidence(outcomes.log_evidence[index].astype(float)))
     table = table_of(found, np.ones((1, count)))

@@ -41,6 +41,8 @@ _PROMISED_SE = 0.03
 """Of the best case where it is not. No sample size rests on its finer digits."""
 _VERDICTS_ROUGHER = 10
 """Their error is this many times one that is asked for, up to their usual one."""
+_SAMPLES_MAY_MISS = 0.08
+"""A share of a posterior. More than a score allows, since a power has ten times the error."""
 _CHEAP_STUDY, _FAR_MORE = 4000, 1.5
 """In people times parameters. Past that a design that is set beside another is tried only with up
 to this many times the other's people. Large studies of many models take most of the time, and
@@ -201,6 +203,7 @@ class _Question:
         calibrations: list[Calibration] = []
         if study.has_likelihoods:
             analysis = Analysis.for_designs(study.task, study.models, [design])
+            analysis = analysis.piloted(design, _SAMPLES_MAY_MISS)
             cohort = self._cohort(analysis, design)
             curves = self._best_case(analysis, design, cohort, stage)
         else:

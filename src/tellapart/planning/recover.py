@@ -17,8 +17,7 @@ from tellapart.inference.belief import Belief
 from tellapart.planning.evaluate import checked_error
 from tellapart.planning.fit import with_parameters_to_fit
 from tellapart.planning.results import record
-from tellapart.planning.retest import Estimates, two_sessions
-from tellapart.planning.thoroughness import thoroughness_needed
+from tellapart.planning.retest import Estimates, thoroughness_needed, two_sessions
 from tellapart.reading.design import DesignSource, read_design
 from tellapart.study import Study
 from tellapart.tasks.task import Task

@@ -12,8 +12,9 @@ from tellapart.inference.integration import find_posteriors
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.nodes import log_normal_density
 from tellapart.inference.posterior import INTERVAL
+from tellapart.inference.thoroughness import QUICK, SCATTERED, Thoroughness, samples
 from tellapart.planning.estimation import separate_draws, tolerance_for
-from tellapart.planning.thoroughness import Thoroughness, samples
+from tellapart.tasks.pilot import HOPELESS, Pilot
 from tellapart.tasks.task import Task
 
 _PEOPLE_A_JOB = 128
@@ -22,6 +23,9 @@ _EVEN_SHARE = 0.15
 _EVEN_REACH = 4.5
 """This share of the normal scores is drawn evenly, out to that far. The tails of a skewed parameter
 carry its variance, and would otherwise take ten times the people."""
+_PILOT_PEOPLE = 1024
+_COVERAGE_LOST = 0.6
+"""About what coverage loses, for each share of the posteriors that samples miss."""
 _DRAWS = 512
 """From a posterior that took real data's methods."""
 
@@ -47,6 +51,17 @@ class Estimates(NamedTuple):
         that, coverage would be too low by about 1 / `points`.
         """
         return (self.points * self.tail + 1 / 2) / (self.points + 1) >= INTERVAL[0]
+
+
+def thoroughness_needed(
+    task: Task, belief: Belief, design: Design, tolerance: float, stream: Stream
+) -> Thoroughness | None:
+    """The least that loses no more coverage than the tolerance. None means real data's methods."""
+    if belief.needs_nodes:
+        return None
+    pilot = Pilot(task, belief, design, _PILOT_PEOPLE, stream)
+    thoroughness, missed = pilot.least(QUICK + SCATTERED, tolerance / _COVERAGE_LOST)
+    return None if missed > HOPELESS else thoroughness
 
 
 def two_sessions(
@@ -90,7 +105,7 @@ def _sampled(
 ) -> Array:
     """As `_summaries`, by importance sampling."""
     found = np.empty((len(Estimates._fields), *truth.shape))
-    for rows, _, sample in samples(belief, likelihood, thoroughness, rng):
+    for rows, sample, _ in samples(likelihood, belief.prior, belief.nodes, thoroughness, rng):
         found[..., rows] = _summaries(truth[:, rows], _table(belief, sample.theta), sample.weight)
     return found
 

@@ -15,6 +15,7 @@ import numpy as np
 from tellapart.core.arrays import Array, Parameters, chunks
 from tellapart.core.randomness import Stream, generator
 from tellapart.core.workers import spread
+from tellapart.inference import thoroughness
 from tellapart.inference.integration import refined
 from tellapart.inference.likelihood import Likelihood
 from tellapart.inference.linear import LOG_ZERO, restore_zeros
@@ -105,15 +106,29 @@ class Samples:
 
     @classmethod
     def quick(
-        cls, prior: Prior, likelihood: Likelihood, count: int, rng: np.random.Generator
+        cls,
+        prior: Prior,
+        likelihood: Likelihood,
+        count: int,
+        rng: np.random.Generator,
+        starts: int = 0,
     ) -> "Samples":
-        """For many simulated people, whose population is near the stated prior."""
+        """For many simulated people, whose population is near the stated prior.
+
+        With `starts`, their points are drawn from larger and more thorough samples.
+        """
         z = np.empty((len(likelihood), count, len(prior.axes)))
         log_weight = np.empty((len(likelihood), count))
         nodes = Layout(prior, None).nodes
-        found = quick_samples(likelihood, prior, nodes, count, rng, for_tails=True)
-        for rows, sample in found:
-            z[rows], log_weight[rows] = sample.z, sample.log_weight
+        if starts:
+            wanted = thoroughness.with_starts(starts)
+            for rows, sample, _ in thoroughness.samples(likelihood, prior, nodes, wanted, rng):
+                draws = [sample.posterior(row).draws(count, rng) for row in range(len(rows))]
+                z[rows] = [each.z for each in draws]
+                log_weight[rows] = [each.log_weight for each in draws]
+        else:
+            for rows, sample in quick_samples(likelihood, prior, nodes, count, rng, for_tails=True):
+                z[rows], log_weight[rows] = sample.z, sample.log_weight
         log_evidence = log_sum(log_weight.T)
         log_weight += math.log(z.shape[1]) - log_evidence[:, None]
         return cls(

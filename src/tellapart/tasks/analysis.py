@@ -1,6 +1,7 @@
 """A task with its models, ready to simulate data and to weigh them."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,10 @@ from tellapart.inference.belief import MOST_NODES, Belief
 from tellapart.inference.fit import points_a_step
 from tellapart.inference.laplace import STARTS
 from tellapart.inference.likelihood import Likelihood
+from tellapart.inference.thoroughness import QUICK, SCATTERED
 from tellapart.models.model import Model
 from tellapart.tasks.outcomes import Outcomes
+from tellapart.tasks.pilot import Pilot
 from tellapart.tasks.task import Data, Enumeration, Polynomial, Task
 
 _FINE_LEVEL = 4
@@ -21,6 +24,9 @@ _FINE_LEVEL = 4
 _STEPS_A_FIT = 6
 _FIT_OVERHEAD = 5000
 """A best fit's usual Newton steps, and the nanoseconds that it takes besides its likelihoods."""
+_PILOT_PEOPLE = 512
+_QUICK_MAY_MISS = 0.03
+"""So small a share of a posterior is its far tails, which finer levels reach."""
 _UNUSUAL_ROWS = 256
 """Enough to meet an outcome that rules out five rivals, each at a different single trial."""
 
@@ -45,6 +51,30 @@ class Analysis:
     ) -> "Analysis":
         """Under the models' priors, with nodes that suit designs like these."""
         return cls(task, [task.belief(model, designs) for model in models])
+
+    def piloted(self, design: Design, may_miss: float = _QUICK_MAY_MISS) -> "Analysis":
+        """With more thorough samples, for a model whose quick ones miss more than this share.
+
+        Comparing levels cannot show that, since each misses the same ends of a ridge.
+        """
+        if not self.is_bayesian or self.is_closed_form(design):
+            return self
+        found = copy(self)
+        found.beliefs = [self._piloted(belief, design, may_miss) for belief in self.beliefs]
+        return found
+
+    def _piloted(self, belief: Belief, design: Design, may_miss: float) -> Belief:
+        can_have_ridges = belief.prior.continuous.sum() > 1 and not belief.needs_nodes
+        if not (can_have_ridges and belief.model.probability):
+            return belief
+        pilot = Pilot(self.task, belief, design, _PILOT_PEOPLE, (0,))
+        if pilot.missed(QUICK[0]) <= may_miss:
+            return belief
+        thoroughness, missed = pilot.least(SCATTERED, may_miss / 2)
+        found = copy(belief)
+        found.starts = thoroughness.starts
+        found.missed = missed if missed > may_miss else 0.0
+        return found
 
     @property
     def is_certain(self) -> bool:
@@ -121,7 +151,8 @@ class Analysis:
 
     def roughness(self, level: int) -> float:
         """The error that comparing levels cannot show."""
-        return max(self.beliefs[model].layout.roughness(level) for model in self.generating)
+        beliefs = (self.beliefs[model] for model in self.generating)
+        return max(max(each.layout.roughness(level), each.missed) for each in beliefs)
 
     def cost(self, design: Design, level: int, fits: bool) -> float:
         """Rough seconds to simulate a row from every model and weigh it, and perhaps to fit it."""
