@@ -27,6 +27,8 @@ _FIT_OVERHEAD = 5000
 _PILOT_PEOPLE = 512
 _QUICK_MAY_MISS = 0.03
 """So small a share of a posterior is its far tails, which finer levels reach."""
+_MARGIN = 0.7
+"""More starts must do this much better, so that the pilot's luck does not choose too few."""
 _UNUSUAL_ROWS = 256
 """Enough to meet an outcome that rules out five rivals, each at a different single trial."""
 
@@ -70,7 +72,7 @@ class Analysis:
         pilot = Pilot(self.task, belief, design, _PILOT_PEOPLE, (0,))
         if pilot.missed(QUICK[0]) <= may_miss:
             return belief
-        thoroughness, missed = pilot.least(SCATTERED, may_miss / 2)
+        thoroughness, missed = pilot.least(SCATTERED, _MARGIN * may_miss)
         found = copy(belief)
         found.starts = thoroughness.starts
         found.missed = missed if missed > may_miss else 0.0
