@@ -21,6 +21,9 @@ from tellapart.population.gibbs import Table
 from tellapart.population.samples import Round, Samples
 from tellapart.tasks.analysis import Analysis
 
+SAMPLES_MAY_MISS = 0.08
+"""A share of a posterior. More than a score allows, since a power has ten times the error."""
+
 _PEOPLE = 4000
 """From all the models together."""
 _LEAST_PEOPLE = 600

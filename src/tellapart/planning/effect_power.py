@@ -6,7 +6,7 @@ Each is analysed by the sampler that `fit` uses, with a shorter chain.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import cycle, product
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from tellapart.core.workers import spread
 from tellapart.inference.posterior import INTERVAL
 from tellapart.inference.weights import relative
 from tellapart.models.model import Model
+from tellapart.planning.cohort import SAMPLES_MAY_MISS
 from tellapart.planning.control_variates import POPULATION_DRAWS, balanced, moments
 from tellapart.planning.fit import with_parameters_to_fit
 from tellapart.planning.priors import GroupPriors
@@ -35,6 +36,7 @@ from tellapart.population.fitting import effective_draws
 from tellapart.population.gibbs import Table
 from tellapart.population.samples import Normal, Samples
 from tellapart.study import Study
+from tellapart.tasks.analysis import Analysis
 from tellapart.tasks.task import Task
 
 _FEWEST = 2
@@ -162,7 +164,9 @@ def effect_power(
         populations = pilot.populations if pilot else [study]
         versions = cycle(each.models[each.names.index(model.name)] for each in populations)
         jobs = list(zip(versions, streams, strict=False))
-        simulate = partial(_pool, study.task, design, effect)
+        analysis = Analysis.for_designs(study.task, [replace(model, probability=1)], [design])
+        (belief,) = analysis.piloted(design, SAMPLES_MAY_MISS).beliefs
+        simulate = partial(_pool, study.task, design, effect, belief.starts)
         pools = list(zip(spread(simulate, jobs, "Simulating people"), streams, strict=True))
         curves = _curves(pools, [size for size in shown if size >= _FEWEST], target)
         for size, (case, name) in product(curves.sizes, enumerate(names)):
@@ -228,7 +232,7 @@ def _next_size(powers: Mapping[int, float], target: float) -> int | None:
 
 
 def _pool(
-    task: Task, design: Design, effect: Mapping[str, float], job: tuple[Model, Stream]
+    task: Task, design: Design, effect: Mapping[str, float], starts: int, job: tuple[Model, Stream]
 ) -> _Pool:
     model, stream = job
     rng = generator(stream)
@@ -236,7 +240,7 @@ def _pool(
     means = np.outer(SIDES, shift_of(model, effect))
     theta = prior.from_scores(draw_scores(prior, means.repeat(_POOL_SIZE, axis=0), rng))
     data = task.simulate(model, design, theta, len(SIDES) * _POOL_SIZE, rng)
-    samples = Samples.quick(prior, task.likelihoods([model], data)[0], _SAMPLES, rng)
+    samples = Samples.quick(prior, task.likelihoods([model], data)[0], _SAMPLES, rng, starts)
     correlations = prior.correlation_matrix[np.ix_(prior.continuous, prior.continuous)]
     chances = []
     estimates = []

@@ -14,7 +14,7 @@ from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
 from tellapart.planning import calibrated, mixed, studies
-from tellapart.planning.cohort import Cohort, simulate_cohort
+from tellapart.planning.cohort import SAMPLES_MAY_MISS, Cohort, simulate_cohort
 from tellapart.planning.effect_power import EffectPower, effect_power
 from tellapart.planning.evaluate import PREPARING, RECOVERING, SCORING, checked_error
 from tellapart.planning.mixed import Supposition
@@ -41,8 +41,6 @@ _PROMISED_SE = 0.03
 """Of the best case where it is not. No sample size rests on its finer digits."""
 _VERDICTS_ROUGHER = 10
 """Their error is this many times one that is asked for, up to their usual one."""
-_SAMPLES_MAY_MISS = 0.08
-"""A share of a posterior. More than a score allows, since a power has ten times the error."""
 _CHEAP_STUDY, _FAR_MORE = 4000, 1.5
 """In people times parameters. Past that a design that is set beside another is tried only with up
 to this many times the other's people. Large studies of many models take most of the time, and
@@ -203,7 +201,7 @@ class _Question:
         calibrations: list[Calibration] = []
         if study.has_likelihoods:
             analysis = Analysis.for_designs(study.task, study.models, [design])
-            analysis = analysis.piloted(design, _SAMPLES_MAY_MISS)
+            analysis = analysis.piloted(design, SAMPLES_MAY_MISS)
             cohort = self._cohort(analysis, design)
             curves = self._best_case(analysis, design, cohort, stage)
         else:

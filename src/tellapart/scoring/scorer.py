@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -185,6 +185,10 @@ class Scorer:
                 analysis.for_designs(analysis.task, analysis.models, [design]), self.utility
             )
         return self
+
+    def piloted(self, design: Design) -> "Scorer":
+        """As `Analysis.piloted`."""
+        return replace(self, analysis=self.analysis.piloted(design))
 
     def usual_error(self, value: float) -> float:
         """The standard error to aim for when the user states none."""
