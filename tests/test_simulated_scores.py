@@ -279,7 +279,7 @@ def test_a_cohort_s_samples_cover_a_thin_curved_ridge():
     task = {"kind": "trials", "response": "normal", "sd": 0.02}
     study = ta.make_study(task=task, design={"x": [0, 1, 2]}, models={"m": RIDGE})
     design, rng = read_design(study, "x=0,1,2"), np.random.default_rng(0)
-    analysis = Analysis.for_designs(study.task, study.models, [design]).piloted(design, 0.08)
+    analysis = Analysis.for_designs(study.task, study.models, [design]).piloted(design, 0.02)
     (belief,) = analysis.beliefs
     theta = {name: np.full(100, 0.8) for name in "abcd"}
     data = study.task.simulate(belief.model, design, theta, 100, rng)

@@ -21,9 +21,6 @@ from tellapart.population.gibbs import Table
 from tellapart.population.samples import Round, Samples
 from tellapart.tasks.analysis import Analysis
 
-SAMPLES_MAY_MISS = 0.08
-"""A share of a posterior. More than a score allows, since a power has ten times the error."""
-
 _PEOPLE = 4000
 """From all the models together."""
 _LEAST_PEOPLE = 600
@@ -36,8 +33,9 @@ _FEWEST_PEOPLE = 100
 _SAMPLED_IF_CHEAP, _CHEAP_SECONDS = 16_000, 3
 """Two or three models get more people if those are cheap, since the pool's error is a main one."""
 _FEWER_IF_ROUGH = 3
-_PEOPLE_A_PARTICIPANT = 2 / 3
-"""From each model, at least. With fewer, people recur within a study, which understates power."""
+_PEOPLE_A_PARTICIPANT, _AND_FOR_EACH_MODEL = 0.25, 0.2
+"""From each model, at least. With fewer, people recur within a study, which understates power, and
+the more so the more models there are to fit them."""
 _SHARED_IF_TILTED = 0.03
 """What standing for other populations adds to the variance that studies share, as a part of a
 verdict's, in studies as large as a model's part of the cohort."""
@@ -172,7 +170,8 @@ def _people_from_each(analysis: Analysis, design: Design, rough_up_to: int | Non
     a_second = _people_a_second(analysis, design)
     usual = min(wanted, _MOST_SECONDS * a_second)
     if rough_up_to:
-        each = np.clip(_PEOPLE_A_PARTICIPANT * rough_up_to, usual / _FEWER_IF_ROUGH, usual)
+        enough = (_PEOPLE_A_PARTICIPANT + _AND_FOR_EACH_MODEL * models) * rough_up_to
+        each = np.clip(enough, usual / _FEWER_IF_ROUGH, usual)
     else:
         each = max(usual, min(_SAMPLED_IF_CHEAP // models**2, _CHEAP_SECONDS * a_second))
     return max(int(each), _FEWEST_PEOPLE)

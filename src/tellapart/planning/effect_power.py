@@ -22,14 +22,13 @@ from tellapart.core.workers import spread
 from tellapart.inference.posterior import INTERVAL
 from tellapart.inference.weights import relative
 from tellapart.models.model import Model
-from tellapart.planning.cohort import SAMPLES_MAY_MISS
 from tellapart.planning.control_variates import POPULATION_DRAWS, balanced, moments
 from tellapart.planning.fit import with_parameters_to_fit
 from tellapart.planning.priors import GroupPriors
 from tellapart.planning.replicates import Curves, Needed
 from tellapart.planning.results import record
 from tellapart.planning.sizes import whole_numbers
-from tellapart.planning.studies import MOST_PARTICIPANTS
+from tellapart.planning.studies import MOST_PARTICIPANTS, USUAL_SE
 from tellapart.planning.two_groups import SIDES, checked_effect, draw_scores, shift_of
 from tellapart.population.chains import Chains, table_of
 from tellapart.population.fitting import effective_draws
@@ -165,7 +164,7 @@ def effect_power(
         versions = cycle(each.models[each.names.index(model.name)] for each in populations)
         jobs = list(zip(versions, streams, strict=False))
         analysis = Analysis.for_designs(study.task, [replace(model, probability=1)], [design])
-        (belief,) = analysis.piloted(design, SAMPLES_MAY_MISS).beliefs
+        (belief,) = analysis.piloted(design, USUAL_SE).beliefs
         simulate = partial(_pool, study.task, design, effect, belief.starts)
         pools = list(zip(spread(simulate, jobs, "Simulating people"), streams, strict=True))
         curves = _curves(pools, [size for size in shown if size >= _FEWEST], target)

@@ -14,7 +14,7 @@ from tellapart.core.randomness import seed_or_fresh
 from tellapart.core.workers import Jobs, workers
 from tellapart.inference.belief import Unidentified
 from tellapart.planning import calibrated, mixed, studies
-from tellapart.planning.cohort import SAMPLES_MAY_MISS, Cohort, simulate_cohort
+from tellapart.planning.cohort import Cohort, simulate_cohort
 from tellapart.planning.effect_power import EffectPower, effect_power
 from tellapart.planning.evaluate import PREPARING, RECOVERING, SCORING, checked_error
 from tellapart.planning.mixed import Supposition
@@ -201,7 +201,7 @@ class _Question:
         calibrations: list[Calibration] = []
         if study.has_likelihoods:
             analysis = Analysis.for_designs(study.task, study.models, [design])
-            analysis = analysis.piloted(design, SAMPLES_MAY_MISS)
+            analysis = analysis.piloted(design, studies.USUAL_SE)
             cohort = self._cohort(analysis, design)
             curves = self._best_case(analysis, design, cohort, stage)
         else:

@@ -176,8 +176,9 @@ class _Mistaken(Scorer):
     def cost(self, design: Design, level: int) -> float:
         return 2 * super().cost(design, level)
 
-    def piloted(self, design: Design) -> "_Mistaken":
-        return _Mistaken(self.analysis.piloted(design), self.utility, self.assumed.piloted(design))
+    def piloted(self, design: Design, se: float | None) -> "_Mistaken":
+        truth, assumed = (each.piloted(design, se) for each in (self.analysis, self.assumed))
+        return _Mistaken(truth, self.utility, assumed)
 
     def is_infinite(self, design: Design) -> bool:
         return False

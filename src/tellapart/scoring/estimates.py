@@ -97,7 +97,7 @@ def score(
     found = exact_score(scorer, design, tolerance, effort=1.0, negligible=negligible)
     draws = Draws(scorer, design, stream)
     if not (found and found.estimate.se <= (se or scorer.usual_error(found.estimate.value))):
-        draws = Draws(scorer.piloted(design), design, stream)
+        draws = Draws(scorer.piloted(design, se), design, stream)
         found = simulated_score(draws, se, stage)
     return replace(found, draws=draws)
 

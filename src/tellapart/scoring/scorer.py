@@ -186,9 +186,9 @@ class Scorer:
             )
         return self
 
-    def piloted(self, design: Design) -> "Scorer":
+    def piloted(self, design: Design, se: float | None) -> "Scorer":
         """As `Analysis.piloted`."""
-        return replace(self, analysis=self.analysis.piloted(design))
+        return replace(self, analysis=self.analysis.piloted(design, se))
 
     def usual_error(self, value: float) -> float:
         """The standard error to aim for when the user states none."""

@@ -25,8 +25,9 @@ _STEPS_A_FIT = 6
 _FIT_OVERHEAD = 5000
 """A best fit's usual Newton steps, and the nanoseconds that it takes besides its likelihoods."""
 _PILOT_PEOPLE = 512
-_QUICK_MAY_MISS = 0.03
-"""So small a share of a posterior is its far tails, which finer levels reach."""
+_MAY_MISS, _MAY_MISS_AN_ERROR = (0.03, 0.08), 15
+"""The share of a posterior that quick samples may miss: its bounds, and its ratio to the standard
+error that is wanted. So little is mostly far tails, which finer levels reach."""
 _MARGIN = 0.7
 """More starts must do this much better, so that the pilot's luck does not choose too few."""
 _UNUSUAL_ROWS = 256
@@ -54,13 +55,14 @@ class Analysis:
         """Under the models' priors, with nodes that suit designs like these."""
         return cls(task, [task.belief(model, designs) for model in models])
 
-    def piloted(self, design: Design, may_miss: float = _QUICK_MAY_MISS) -> "Analysis":
-        """With more thorough samples, for a model whose quick ones miss more than this share.
+    def piloted(self, design: Design, se: float | None) -> "Analysis":
+        """With more thorough samples, for a model whose quick ones miss too much for this error.
 
         Comparing levels cannot show that, since each misses the same ends of a ridge.
         """
         if not self.is_bayesian or self.is_closed_form(design):
             return self
+        may_miss = np.clip(_MAY_MISS_AN_ERROR * (se or 0), *_MAY_MISS)
         found = copy(self)
         found.beliefs = [self._piloted(belief, design, may_miss) for belief in self.beliefs]
         return found
