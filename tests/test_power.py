@@ -249,6 +249,13 @@ def test_a_cohort_of_very_long_sessions_is_smaller_and_says_so_in_its_error(monk
     assert errors[8000] < 0.05 < 0.08 < errors[200]
 
 
+def test_a_baseline_s_cohort_has_more_people_than_its_largest_study_of_six_models():
+    study = coins(np.linspace(0.2, 0.7, 6).tolist())
+    design = read_design(study, "lag=1")
+    cohort = simulate_cohort(prepare(study, [design], (1,)), design, [], 400, (1,))
+    assert cohort.log_evidence.shape[1] / 6 > 1.25 * 400
+
+
 def test_ranked_studies_state_their_error_and_need_fewer_chains():
     study, size = coins([0.001, 0.999]), 30
     design = read_design(study, "lag=1")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from tellapart.core.errors import TellapartError
 from tellapart.models.model import Model
@@ -64,6 +65,7 @@ def _density(axes: Axes, model: Model, name: str, shade: str) -> None:
     x = (np.geomspace if logarithmic else np.linspace)(low, high, 401)
     if logarithmic:
         fit_scale(axes, "x", x)
+        axes.xaxis.set_major_locator(LogLocator(numticks=4))  # More would overlap.
     if smooth and not (prior.constraint and name in prior.constraint.names):
         x = (x[1:] + x[:-1]) / 2  # A density may be infinite on a bound.
         density = np.exp(prior.axes[name].log_density(x)) * (x if logarithmic else 1)
