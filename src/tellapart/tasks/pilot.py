@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tellapart.core.arrays import Array
+from tellapart.core.arrays import Array, chunks
 from tellapart.core.design import Design
 from tellapart.core.progress import announce
 from tellapart.core.randomness import Stream, generator
@@ -25,9 +25,9 @@ from tellapart.tasks.task import Task
 HOPELESS = 0.25
 """If `_MANY_STARTS` miss this share, the modes are too thin for any number."""
 _MANY_STARTS = 31
-_PEOPLE_A_BATCH = 128
-_SECONDS, _LIKELIHOODS = 2, 800
-"""Long sessions get fewer batches, by the task's rough cost of so many likelihoods a person."""
+_FEWEST_PEOPLE, _PEOPLE_A_BATCH = 32, 128
+_SECONDS, _LIKELIHOODS = 0.4, 800
+"""Long sessions get fewer people, by the task's rough cost of so many likelihoods a person."""
 _POINTS_OF_THE_PRIOR = 2**14
 """From which the people are drawn."""
 _HEAVY = 0.05
@@ -47,13 +47,13 @@ class Pilot:
     def missed(self, thoroughness: Thoroughness) -> float:
         """The mean share of a posterior that such samples miss."""
         nanoseconds = _LIKELIHOODS * self.task.costs(self.belief.model, self.design).own_node
-        people = min(self.most_people, 1e9 * _SECONDS / nanoseconds)
+        people = int(np.clip(1e9 * _SECONDS / nanoseconds, _FEWEST_PEOPLE, self.most_people))
         prior = sample_prior(self.belief.prior, _POINTS_OF_THE_PRIOR)
         is_heavy = []
-        for batch in range(math.ceil(people / _PEOPLE_A_BATCH)):
+        for batch, rows in enumerate(chunks(people, _PEOPLE_A_BATCH)):
             rng = generator((*self.stream, batch))
-            is_heavy.append(self._is_heavy(prior.draws(_PEOPLE_A_BATCH, rng), thoroughness, rng))
-        return float(np.mean(is_heavy))
+            is_heavy.append(self._is_heavy(prior.draws(len(rows), rng), thoroughness, rng))
+        return float(np.concatenate(is_heavy).mean())
 
     def least(self, choices: Sequence[Thoroughness], most: float) -> tuple[Thoroughness, float]:
         """The first that misses no more than `most`, or else the last tried, and what it misses."""
