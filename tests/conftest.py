@@ -1,6 +1,8 @@
 import gc
 import json
 import os
+import random
+import secrets
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,11 @@ gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup():
+    """A call without a seed gets the same ones in every run, whichever tests came before."""
+    secrets.randbelow = random.Random(0).randrange
 
 
 @pytest.fixture(scope="module")

@@ -81,6 +81,7 @@ def test_slow_steps_get_fewer_people_by_default():
     assert dry_run(study, steps=1, fixed="rates=0.2,0.8", seed=1).people == 200
 
 
+@pytest.mark.usefixtures("in_numpy")
 def test_the_best_fixed_schedule_is_one_row_that_every_block_repeats(monkeypatch):
     monkeypatch.setattr("tellapart.adaptive.dry_run._FIXED_EFFORT", 0.01)
     study = ta.make_study(

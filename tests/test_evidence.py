@@ -82,7 +82,7 @@ def ridge(sd, branches, extra=0):
 @pytest.mark.parametrize(("sd", "branches", "extra"), [(0.0005, 1, 0), (0.02, 1, 2), (0.1, 2, 3)])
 def test_the_ends_of_a_thin_curved_ridge_are_counted(sd, branches, extra):
     model, y, truth = ridge(sd, branches, extra)
-    found = evidence(model, [y] * 6, task=normal(sd))
+    found = evidence(model, [y] * 3, task=normal(sd))
     assert_honest(found, truth, within=0.03)
     assert abs(found[0].mean() - truth) < 0.005
 

@@ -46,6 +46,7 @@ def plainly(analysis, utility, design, people=600):
 
 @pytest.mark.parametrize("name", STUDIES)
 @pytest.mark.parametrize("utility", [None, "total_information"])
+@pytest.mark.usefixtures("in_numpy")
 def test_the_last_round_of_a_race_agrees_with_plain_simulation(name, utility):
     task, design, models = STUDIES[name]
     study = ta.make_study(task=task, design=design, models=models)

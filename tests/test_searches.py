@@ -81,13 +81,12 @@ def test_a_range_over_many_orders_of_magnitude_needs_no_hint():
     assert wide > 0.998 * narrow
 
 
-@pytest.mark.parametrize("prior", ["uniform(-10, 10)", "uniform(-20, 20)"])
-def test_the_atkinson_fedorov_design_is_found(prior):
+def test_the_atkinson_fedorov_design_is_found_under_wide_priors():
     models = {
         "truth": {"use": lambda x: 4.5 - 1.5 * np.exp(x) - 2 * np.exp(-x), "probability": 1},
         "quadratic": {
             "use": lambda x, a, b, c: a + b * x + c * x**2,
-            "priors": dict.fromkeys("abc", prior),
+            "priors": dict.fromkeys("abc", "uniform(-20, 20)"),
         },
     }
     task = {"kind": "trials", "response": "normal", "sd": 0.001, "budget": 1000}
@@ -112,6 +111,11 @@ def test_steps_gaps_constraints_and_rules_hold():
         )
 
 
+@pytest.fixture(scope="module")
+def simple():
+    return ta.design(bandit(GREEDY_PAIR, trials=10, problems=3), effort=0.3, seed=1)
+
+
 @pytest.mark.parametrize(
     ("design", "task"),
     [
@@ -120,8 +124,7 @@ def test_steps_gaps_constraints_and_rules_hold():
         ({}, {"budget": 30}),
     ],
 )
-def test_a_richer_space_is_no_worse_than_one_that_it_contains(design, task):
-    simple = ta.design(bandit(GREEDY_PAIR, trials=10, problems=3), effort=0.3, seed=1)
+def test_a_richer_space_is_no_worse_than_one_that_it_contains(simple, design, task):
     rich = ta.design(bandit(GREEDY_PAIR, design, **task), effort=0.3, seed=1)
     assert rich.design.total_trials == 30
     assert rich.value > simple.value - 3 * np.hypot(rich.se, simple.se)

@@ -13,7 +13,7 @@ SIDED = {"biased_guessing": {"bias": "beta(2, 8)"}, "wsls": {"gamma": "beta(8, 2
 @pytest.mark.parametrize("search", ["auto", "grid", "mcmc", "smc", "transdimensional"])
 def test_a_search_keeps_the_side_that_it_scored(search):
     study = bandit(SIDED, trials=5)
-    best = ta.design(study, search=search, effort=0.1, seed=1)
+    best = ta.design(study, search=search, effort=0.05, seed=1)
     assert best.design["rate_1"] > 0.9 > 0.1 > best.design["rate_2"]
     assert best.value > 2 * ta.evaluate(study, "rates=0,1").value
     assert not any("flat" in note for note in best.notes)
@@ -44,6 +44,7 @@ def test_only_one_built_in_learner_has_a_side(name):
     ],
     ids=["late", "last arm", "neighbour"],
 )
+@pytest.mark.usefixtures("in_numpy")
 def test_subtle_sides_are_found(choose):
     task = {"kind": "bandit", "trials": 40, "arms": 3}
     study = ta.make_study(task=task, models={"mine": {"use": ta.Learner(choose=choose)}})

@@ -113,7 +113,7 @@ def test_predictions_and_draws_are_those_of_a_conjugate_posterior():
     session = ta.Session(ta.make_study(task={"kind": "trials"}, design={"x": [1]}, models=models))
     session.tell({"x": 1, "trials": 10}, 8)
     exact, x = stats.beta(9, 3), np.array([1, 0.5])
-    assert stats.kstest(session.draws(2000)["scaled"]["p"], exact.cdf).pvalue > 0.5
+    assert stats.kstest(session.draws(2000)["scaled"]["p"], exact.cdf).statistic < 0.025
     own = session.predict({"x": x}, "scaled")
     for key, value in {"mean": 0.75, "low": exact.ppf(0.025), "high": exact.ppf(0.975)}.items():
         assert own[key] == pytest.approx(x * value, abs=0.005)

@@ -27,8 +27,7 @@ _SPREAD = 1.3
 _ARRIVED = 0.01
 """A rise in the log density so small that a climb ends."""
 _MOST_STEPS = 40
-"""A climb that is still rising then is on a thin ridge. Left there, it gives the proposal a
-component on the ridge's flank, whose evidence would be missed if all went on to the summit."""
+"""A climb that is still rising then is on a thin ridge, whose evidence needs no summit."""
 _NEGLIGIBLE = 1e-3
 """A share of the evidence."""
 _MOST_MODES = 63
