@@ -221,3 +221,18 @@ def test_samples_must_reach_past_the_widest_likely_groups(sds, is_covered):
     groups = [Normal(np.zeros(1), np.full((1, 1), sd**2)) for sd in sds * 24]
     found = Whereabouts(groups, np.zeros((20, 1)), np.ones(20))
     assert found.is_covered_by(Samples(prior, None, (drawn,))) == is_covered
+
+
+def test_people_s_samples_reach_the_ends_of_a_thin_curved_ridge():
+    model = {"use": lambda x, a, b: a * b * x, "priors": {"a": NORMAL, "b": "lognormal(0, 1)"}}
+    task = {"kind": "trials", "response": "normal", "sd": 0.004}
+    study = ta.make_study(task=task, design={"x": [1]}, models={"m": model})
+    rows = pd.DataFrame({"participant": range(24), "x": 1, "response": 0.2})
+    people = gather(study, ta.read_data(study, rows), "this test")
+    posteriors = posteriors_of(study, people, 0, (1,), 0.1)
+    samples = samples_of(study.models[0], people.likelihoods[0], posteriors, (2,))
+    drawn = samples.extended(Normal(np.zeros(2), np.eye(2)), 512, (3,)).rounds[-1].z[..., 1]
+    log_b = np.linspace(-8, 8, 4001)
+    exact = softmax(stats.norm.logpdf(log_b) + stats.norm.logpdf(0.2, scale=np.exp(log_b)))
+    low, high = np.interp(np.quantile(drawn, [0.025, 0.975], axis=1), log_b, exact.cumsum())
+    assert np.mean(high - low) == pytest.approx(0.95, abs=0.025)

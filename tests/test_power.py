@@ -333,3 +333,8 @@ def test_simulated_data_follow_the_data_table():
     assert frame.equals(simulate(study, "rates=0,1", "wsls", 3, seed=1))
     with pytest.raises(ta.TellapartError, match="did you mean 'wsls'"):
         simulate(study, "rates=0,1", "wsl", 3)
+
+
+def test_rounding_takes_no_chance_past_one():
+    found = power(coins([0.1, 0.9, 0.5]), "lag=0,1,5", se=0.05, **ALONE)
+    assert max(row.fixed_power for row in found.mixed.rows) == 1

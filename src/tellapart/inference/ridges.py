@@ -7,6 +7,7 @@ suits, by the power heuristic of multiple importance sampling (Veach and Guibas 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
@@ -45,6 +46,10 @@ _NEGLIGIBLE = 1e-9
 """A point's share of the evidence."""
 _UNSEEN = 0.004
 """A share of the evidence so small that it can escape the rough sample too."""
+_THIN_RIDGE = 2.0
+"""A negentropy past which a mixture's draws give intervals that are too short."""
+_COMPONENTS_ALONG, _POINTS_ALONG = (7, 15, 15, 31), 2**12
+"""Of the successive samples that follow such a ridge."""
 
 
 def allowing_for_ridges(
@@ -68,6 +73,37 @@ def allowing_for_ridges(
         new = _whole(found, components, likelihood, prior, rng)
         found = min(new, new.pooled(found), key=attrgetter("error"))
     return replace(found, known_error=math.hypot(found.error, _UNSEEN))
+
+
+def along_ridges(
+    posteriors: Sequence[Posterior], likelihood: Likelihood, prior: Prior, rng: np.random.Generator
+) -> list[Posterior]:
+    """Each data set's sample, or on a thin ridge a fresh one that reaches nearer to the ends.
+
+    Each mixture's tails reach a little past the sample that it was fitted to. That is enough for
+    intervals, and far quicker than `allowing_for_ridges`.
+    """
+    found = list(posteriors)
+    for row, first in enumerate(posteriors):
+        if not _is_on_a_thin_ridge(first, prior):
+            continue
+        own = likelihood[np.array([row])]
+        latest = first
+        counts = [_POINTS_ALONG] * len(_COMPONENTS_ALONG)
+        counts[-1] = max(len(first), _POINTS_ALONG)
+        for components, count in zip(_COMPONENTS_ALONG, counts, strict=True):
+            proposal = fitted([latest], components, rng, steps=_EM_STEPS).with_prior(prior)
+            (latest,) = sample(own, prior, proposal, count, rng)
+        if latest.is_better_than(first):
+            found[row] = latest
+    return found
+
+
+def _is_on_a_thin_ridge(posterior: Posterior, prior: Prior) -> bool:
+    # The gain over a normal prior bounds the negentropy, and costs far less.
+    if posterior.is_ruled_out or posterior.gain <= _THIN_RIDGE:
+        return False
+    return _negentropy(posterior, prior) > _THIN_RIDGE
 
 
 def _negentropy(posterior: Posterior, prior: Prior) -> float:

@@ -126,4 +126,7 @@ def verdicts(log_factors: Array, chances: Array, threshold: float) -> list[Array
     possible = chances > 0
     with np.errstate(invalid="ignore"):
         mean = chances @ np.where(possible, log_factors, 0)
-    return [mean, chances @ (log_factors >= bar), chances @ (log_factors <= -bar)]
+    # Rounding can take a sum of chances just past 1.
+    decisive = np.minimum(chances @ (log_factors >= bar), 1)
+    misleading = np.minimum(chances @ (log_factors <= -bar), 1)
+    return [mean, decisive, misleading]

@@ -23,6 +23,7 @@ from tellapart.inference.nodes import Layout, log_normal_density
 from tellapart.inference.ordering import along_a_curve
 from tellapart.inference.posterior import Posterior
 from tellapart.inference.quick import quick_samples
+from tellapart.inference.ridges import along_ridges
 from tellapart.inference.weights import effective_size, log_sum
 from tellapart.models.prior import Prior
 
@@ -254,5 +255,6 @@ def _draw(
     first = round(_POINTS_A_DRAW * count)
     points = first, max(first, _POINTS_AN_AXIS * len(prior.axes))
     found = refined(unsampled, likelihood, prior, rng, tolerance, components, points)
+    found = along_ridges(found, likelihood, prior, rng)
     z = [each.draws(count, rng, along_a_curve(each)).z for each in found]
     return np.array([each.log_evidence for each in found]), np.array(z)
