@@ -82,9 +82,10 @@ def ridge(sd, branches, extra=0):
 @pytest.mark.parametrize(("sd", "branches", "extra"), [(0.0005, 1, 0), (0.02, 1, 2), (0.1, 2, 3)])
 def test_the_ends_of_a_thin_curved_ridge_are_counted(sd, branches, extra):
     model, y, truth = ridge(sd, branches, extra)
-    found = evidence(model, [y] * 3, task=normal(sd))
+    found = evidence(model, [y] * 8, task=normal(sd))
     assert_honest(found, truth, within=0.03)
-    assert abs(found[0].mean() - truth) < 0.005
+    # Each scatters by up to 0.005, so this is over three errors of their mean.
+    assert abs(found[0].mean() - truth) < 0.006
 
 
 def test_the_error_on_a_slight_bend_allows_for_what_a_sample_can_lack():
