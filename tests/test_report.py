@@ -91,6 +91,29 @@ def test_a_wide_table_keeps_every_cell():
     assert laid_out(Section("Wide", header * 2, [rows[0] * 2])).too_wide
 
 
+def test_people_s_estimates_stay_a_table_on_a_phone():
+    models = {f"{use}_forgetting": {"use": use} for use in ("power", "exponential")}
+    study = ta.make_study(task={"kind": "trials"}, design={"lag": [1, 3]}, models=models)
+    data = pd.DataFrame({"participant": [1, 2], "lag": [1, 3], "correct": [2, 1], "n": 3})
+    sections = {each.title: each for each in summarise(ta.fit(study, data, seed=1)).sections}
+    table = laid_out(sections["Each participant"])
+    assert [*table.groups] == [f"model: {name}" for name in models]
+    assert not table.too_wide
+
+
+def test_other_priors_best_designs_are_listed_where_words_cannot_tell_them_apart():
+    rates = {"a": {"min": 0, "max": 1}, "b": {"min": 0, "max": 1}, "c": {"min": 0, "max": 1}}
+    models = {
+        "sum": {"use": lambda a, b, c, w: w * (a + b + c) / 3, "priors": {"w": "beta(2, 2)"}},
+        "product": {"use": lambda a, b, c, w: w * a * b * c, "priors": {"w": "beta(2, 2)"}},
+    }
+    task = {"kind": "trials", "points": 2, "trials": 3}
+    study = ta.make_study(task=task, design=rates, models=models)
+    found = ta.sensitivity(study, dict.fromkeys(rates, (0.2, 0.4)), effort=0.05, seed=1)
+    titles = {each.title for each in summarise(found).sections}
+    assert titles >= {f"Rows of the best for: {each.name}" for each in found.scenarios}
+
+
 def test_a_built_in_models_code_has_its_helpers():
     study = ta.make_study(task={"kind": "trials"}, models={"hyperbolic_discounting": {}})
     ((_, code),) = code_section(study).code

@@ -20,6 +20,7 @@ from tellapart.report.sections import (
 from tellapart.scoring.utilities import UTILITIES
 
 if TYPE_CHECKING:
+    from tellapart.core.design import Design
     from tellapart.planning.design import Baseline, BestDesign
     from tellapart.planning.evaluate import Evaluation
     from tellapart.planning.sensitivity import Scenario, Sensitivity
@@ -64,7 +65,7 @@ def best_design(result: BestDesign) -> Summary:
     sections += [
         design_section(study, each.design, f"Rows of: {each.name}", detail=True)
         for each in result.baselines
-        if not (_is_described(result, each) or each.design.is_by_trial)
+        if not (_is_described(result, each.design) or each.design.is_by_trial)
     ]
     if any(each.people_ratio for each in result.baselines):
         answer += ". A verdict must also learn how people vary, so check with `tellapart power`"
@@ -152,6 +153,11 @@ def sensitivity(result: Sensitivity) -> Summary:
         priors_section(study),
         Section("The other priors", ["priors", "model", "parameter", "prior"], priors, detail=True),
     ]
+    sections += [
+        design_section(study, each.best_design, f"Rows of the best for: {each.name}", detail=True)
+        for each in result.scenarios
+        if not (_is_described(result, each.best_design) or each.best_design.is_by_trial)
+    ]
     method = f"We scored the design under other priors, beside the best design for each. {answer}"
     footer = [_meaning(result)]
     return Summary("Sensitivity to the priors", answer, result.notes, sections, footer, method)
@@ -207,15 +213,15 @@ def _baselines(result: BestDesign) -> list[Section]:
     if not result.baselines:
         return []
     sections = [Section("Conventional designs", header, rows, text, "gains")]
-    if described := [each for each in result.baselines if _is_described(result, each)]:
+    if described := [each for each in result.baselines if _is_described(result, each.design)]:
         rows = [[each.name, describe(study, each.design)] for each in described]
         sections.append(Section("What they are", ["design", "is"], rows))
     return sections
 
 
-def _is_described(result: BestDesign, baseline: Baseline) -> bool:
-    """Whether words tell it from the chosen design."""
-    return describe(result.study, baseline.design) != describe(result.study, result.design)
+def _is_described(result: BestDesign | Sensitivity, other: Design) -> bool:
+    """Whether words tell it from the result's own design."""
+    return describe(result.study, other) != describe(result.study, result.design)
 
 
 def _what_to_expect(result: Evaluation) -> list[Section]:

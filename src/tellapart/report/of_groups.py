@@ -144,7 +144,8 @@ def _mixed(mixed: MixedPower) -> Section:
     ]
     text = (
         "The chance that compare is decisive for the commonest model, or for another, from "
-        "simulated studies. A star marks the least group that reaches the target."
+        "simulated studies. A star marks the least group that reaches the target, unless it is "
+        "larger than any shown."
     )
     header = ["commonest", "participants", *columns.values()]
     return Section("The verdict", header, rows, text, "power" * bool(rows))

@@ -35,10 +35,10 @@ def fit(result: ParameterFit) -> Summary:
         text = "Between the parameters' normal scores, within groups, and free of trial noise."
         sections.append(Section("Correlations", header, rows, text, detail=True))
     each = [
-        [row["participant"], row["model"], row["parameter"], *_with_interval(row, "mean")]
+        [row["model"], row["participant"], row["parameter"], *_with_interval(row, "mean")]
         for row in result.participants
     ]
-    header = ["participant", "model", "parameter", "mean", _INTERVAL]
+    header = ["model", "participant", "parameter", "mean", _INTERVAL]
     sections += [
         Section("Each participant", header, each, detail=bool(result.group)),
         replace(priors_section(result.study), detail=True),
