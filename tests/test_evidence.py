@@ -84,8 +84,8 @@ def test_the_ends_of_a_thin_curved_ridge_are_counted(sd, branches, extra):
     model, y, truth = ridge(sd, branches, extra)
     found = evidence(model, [y] * 8, task=normal(sd))
     assert_honest(found, truth, within=0.03)
-    # Each scatters by up to 0.005, so this is over three errors of their mean.
-    assert abs(found[0].mean() - truth) < 0.006
+    # Each scatters by up to 0.005, so this is about three errors of their mean.
+    assert abs(found[0].mean() - truth) < 0.005
 
 
 def test_the_error_on_a_slight_bend_allows_for_what_a_sample_can_lack():
