@@ -83,20 +83,25 @@ def along_ridges(
     Each mixture's tails reach a little past the sample that it was fitted to. That is enough for
     intervals, and far quicker than `allowing_for_ridges`.
     """
-    found = list(posteriors)
-    for row, first in enumerate(posteriors):
-        if not _is_on_a_thin_ridge(first, prior):
-            continue
-        own = likelihood[np.array([row])]
-        latest = first
-        counts = [_POINTS_ALONG] * len(_COMPONENTS_ALONG)
-        counts[-1] = max(len(first), _POINTS_ALONG)
-        for components, count in zip(_COMPONENTS_ALONG, counts, strict=True):
-            proposal = fitted([latest], components, rng, steps=_EM_STEPS).with_prior(prior)
-            (latest,) = sample(own, prior, proposal, count, rng)
-        if latest.is_better_than(first):
-            found[row] = latest
-    return found
+    return [
+        _followed(each, likelihood[np.array([row])], prior, rng)
+        if _is_on_a_thin_ridge(each, prior)
+        else each
+        for row, each in enumerate(posteriors)
+    ]
+
+
+def _followed(
+    first: Posterior, likelihood: Likelihood, prior: Prior, rng: np.random.Generator
+) -> Posterior:
+    """The last of a chain of samples that each guide the next, unless the first is better."""
+    counts = [_POINTS_ALONG] * len(_COMPONENTS_ALONG)
+    counts[-1] = max(len(first), _POINTS_ALONG)
+    latest = first
+    for components, count in zip(_COMPONENTS_ALONG, counts, strict=True):
+        proposal = fitted([latest], components, rng, steps=_EM_STEPS).with_prior(prior)
+        (latest,) = sample(likelihood, prior, proposal, count, rng)
+    return latest if latest.is_better_than(first) else first
 
 
 def _is_on_a_thin_ridge(posterior: Posterior, prior: Prior) -> bool:

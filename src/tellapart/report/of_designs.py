@@ -61,12 +61,8 @@ def best_design(result: BestDesign) -> Summary:
     ]
     if pilot:
         sections += [replace(section, detail=True) for section in pilot_sections(pilot)]
-    # Where words cannot tell a baseline from the design, its rows are listed, or else drawn.
-    sections += [
-        design_section(study, each.design, f"Rows of: {each.name}", detail=True)
-        for each in result.baselines
-        if not (_is_described(result, each.design) or each.design.is_by_trial)
-    ]
+    for baseline in result.baselines:
+        sections += _rows_if_needed(result, baseline.design, f"Rows of: {baseline.name}")
     if any(each.people_ratio for each in result.baselines):
         answer += ". A verdict must also learn how people vary, so check with `tellapart power`"
     footer = [_meaning(result), *([pilot.summary] if pilot else [])]
@@ -153,11 +149,8 @@ def sensitivity(result: Sensitivity) -> Summary:
         priors_section(study),
         Section("The other priors", ["priors", "model", "parameter", "prior"], priors, detail=True),
     ]
-    sections += [
-        design_section(study, each.best_design, f"Rows of the best for: {each.name}", detail=True)
-        for each in result.scenarios
-        if not (_is_described(result, each.best_design) or each.best_design.is_by_trial)
-    ]
+    for each in result.scenarios:
+        sections += _rows_if_needed(result, each.best_design, f"Rows of the best for: {each.name}")
     method = f"We scored the design under other priors, beside the best design for each. {answer}"
     footer = [_meaning(result)]
     return Summary("Sensitivity to the priors", answer, result.notes, sections, footer, method)
@@ -222,6 +215,13 @@ def _baselines(result: BestDesign) -> list[Section]:
 def _is_described(result: BestDesign | Sensitivity, other: Design) -> bool:
     """Whether words tell it from the result's own design."""
     return describe(result.study, other) != describe(result.study, result.design)
+
+
+def _rows_if_needed(result: BestDesign | Sensitivity, other: Design, title: str) -> list[Section]:
+    """Its rows, if words cannot tell it from the result's design. One by trial has too many."""
+    if _is_described(result, other) or other.is_by_trial:
+        return []
+    return [design_section(result.study, other, title, detail=True)]
 
 
 def _what_to_expect(result: Evaluation) -> list[Section]:
